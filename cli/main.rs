@@ -1,0 +1,3 @@
+//! The `ductus` command.
+
+fn main() {}

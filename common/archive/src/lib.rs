@@ -1,0 +1,1 @@
+//! Input listings, storage and the archive's files.

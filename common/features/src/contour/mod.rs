@@ -1,0 +1,1 @@
+//! Gradient histograms along the contour of the ink.

@@ -1,0 +1,1 @@
+//! Finds the writing on a page, and its size.

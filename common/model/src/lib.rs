@@ -1,0 +1,1 @@
+//! Recipes and learnt models: from a page to its vector.

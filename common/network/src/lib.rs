@@ -1,0 +1,1 @@
+//! A small convolutional network for ink patches, and its training.

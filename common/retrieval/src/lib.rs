@@ -1,0 +1,1 @@
+//! Search, identification, verification, clustering and their metrics.

@@ -1,0 +1,1 @@
+//! Turns the bytes of a scan into upright grey pages.

@@ -1,0 +1,1 @@
+//! Seeded pages of synthetic handwriting.

@@ -1,0 +1,1 @@
+//! Drives a job and leases its tasks to workers.

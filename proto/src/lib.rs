@@ -1,0 +1,1 @@
+//! The gRPC protocol between coordinator and workers.
