@@ -1,0 +1,111 @@
+//! A page summarised in square blocks: small enough to follow stains and shadows, and few enough
+//! that work on them is free beside a pass over the pixels.
+
+use image::GrayImage;
+
+/// One value a block.
+#[derive(Clone)]
+pub(crate) struct Grid {
+    pub width: usize,
+    pub values: Vec<u8>,
+}
+
+impl Grid {
+    /// Each value replaced by the `pick` (minimum or maximum) of those within `radius` blocks.
+    pub fn spread(&self, radius: usize, pick: impl Fn(u8, u8) -> u8) -> Self {
+        let merge = |into: &mut [u8], from: &[u8], shift: usize| {
+            let Some(rest) = from.len().checked_sub(shift) else { return };
+            into[..rest].iter_mut().zip(&from[shift..]).for_each(|(a, &b)| *a = pick(*a, b));
+            into[shift..].iter_mut().zip(from).for_each(|(a, &b)| *a = pick(*a, b));
+        };
+        let mut across = self.values.clone();
+        for (into, from) in across.chunks_mut(self.width).zip(self.values.chunks(self.width)) {
+            (1..=radius).for_each(|shift| merge(into, from, shift));
+        }
+        let mut values = across.clone();
+        (1..=radius).for_each(|shift| merge(&mut values, &across, shift * self.width));
+        Self { width: self.width, values }
+    }
+}
+
+/// The darkest and lightest pixel of each block, as they would be with dark ink on light paper.
+pub(crate) struct Blocks {
+    /// A block's side in pixels.
+    pub side: usize,
+    pub darkest: Grid,
+    pub lightest: Grid,
+    /// Whether the page had to be inverted.
+    pub light_on_dark: bool,
+}
+
+impl Blocks {
+    /// Summarises a page that has at least one pixel.
+    pub fn of(page: &GrayImage) -> Self {
+        let (width, height) = (page.width() as usize, page.height() as usize);
+        // Strokes grow with the resolution, and must stay narrower than a few blocks.
+        let side = 8 * ((width * height).isqrt() / 2400 + 1).min(8);
+        let (mut darkest, mut lightest, mut sums) = (Vec::new(), Vec::new(), Vec::new());
+        let padded = width.next_multiple_of(side);
+        let (mut low, mut high, mut sum) = (vec![0; padded], vec![0; padded], vec![0u16; padded]);
+        for band in page.as_raw()[..width * height].chunks(side * width) {
+            low.fill(u8::MAX);
+            high.fill(0);
+            sum.fill(0);
+            for row in band.chunks_exact(width) {
+                for (((low, high), sum), &pixel) in
+                    low.iter_mut().zip(&mut high).zip(&mut sum).zip(row)
+                {
+                    *low = pixel.min(*low);
+                    *high = pixel.max(*high);
+                    *sum += u16::from(pixel);
+                }
+            }
+            darkest.extend(low.chunks_exact(side).map(|block| fold(block, u8::MAX, u8::min)));
+            lightest.extend(high.chunks_exact(side).map(|block| fold(block, 0, u8::max)));
+            sums.extend(sum.chunks_exact(side).map(|b| fold(b, 0u32, |a, b| a + u32::from(b))));
+        }
+        let grid = |values| Grid { width: padded / side, values };
+        let mut blocks =
+            Self { side, darkest: grid(darkest), lightest: grid(lightest), light_on_dark: false };
+        if blocks.skew(&sums, width, height) > 0.0 {
+            std::mem::swap(&mut blocks.darkest, &mut blocks.lightest);
+            let values = blocks.darkest.values.iter_mut().chain(&mut blocks.lightest.values);
+            values.for_each(|value| *value = !*value);
+            blocks.light_on_dark = true;
+        }
+        blocks
+    }
+
+    /// Positive if the page's extremes are light. Ink is the minority wherever there is contrast,
+    /// so the mean of a neighbourhood lies nearer to the paper than to the ink. The edge of a
+    /// border votes for either side by chance, and flat areas do not vote, however large they are.
+    fn skew(&self, sums: &[u32], width: usize, height: usize) -> f64 {
+        const GROUP: usize = 4;
+        let (columns, span) = (self.darkest.width, GROUP * self.side);
+        let rows = sums.len() / columns;
+        let mut skew = 0.0;
+        for top in (0..rows).step_by(GROUP) {
+            for left in (0..columns).step_by(GROUP) {
+                let (mut low, mut high, mut sum) = (u8::MAX, 0, 0);
+                for row in top..rows.min(top + GROUP) {
+                    for block in row * columns + left..row * columns + columns.min(left + GROUP) {
+                        low = low.min(self.darkest.values[block]);
+                        high = high.max(self.lightest.values[block]);
+                        sum += sums[block];
+                    }
+                }
+                let pixels =
+                    span.min(width - left * self.side) * span.min(height - top * self.side);
+                let (low, high) = (f64::from(low), f64::from(high));
+                skew += ((low + high) * pixels as f64 - 2.0 * f64::from(sum)) * (high - low);
+            }
+        }
+        skew
+    }
+}
+
+/// A fold over a whole number of eights, which the compiler unrolls.
+fn fold<T: Copy, A>(values: &[T], first: A, step: impl Fn(A, T) -> A) -> A {
+    let eights = values.as_chunks::<8>().0.iter();
+    eights.fold(first, |total, eight| eight.iter().copied().fold(total, &step))
+}

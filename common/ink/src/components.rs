@@ -1,0 +1,80 @@
+//! Connected marks, by union-find over runs. Runs that meet at a corner are connected.
+
+use crate::runs::Runs;
+
+/// The measures of one connected mark.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Component {
+    start: u32,
+    end: u32,
+    first_line: u32,
+    last_line: u32,
+    pub area: u32,
+    pub runs: u32,
+}
+
+impl Component {
+    /// Its extent along the lines.
+    pub fn width(&self) -> u32 {
+        self.end - self.start
+    }
+
+    /// Its extent across the lines.
+    pub fn height(&self) -> u32 {
+        self.last_line - self.first_line + 1
+    }
+}
+
+/// The components, and for each run the number of the one that it belongs to.
+pub(crate) fn label(runs: &Runs) -> (Vec<Component>, Vec<u32>) {
+    let mut labels = join(runs);
+    let mut components: Vec<Component> = Vec::new();
+    for line in 0..runs.lines() {
+        for index in runs.indices(line) {
+            let (run, line) = (runs.all()[index], line as u32);
+            // A parent comes before its children, so it already holds its final label.
+            let parent = labels[index] as usize;
+            if parent == index {
+                labels[index] = components.len() as u32;
+                let (start, end) = (run.start, run.end);
+                let (first_line, last_line) = (line, line);
+                components.push(Component { start, end, first_line, last_line, area: 0, runs: 0 });
+            } else {
+                labels[index] = labels[parent];
+            }
+            let component = &mut components[labels[index] as usize];
+            component.start = component.start.min(run.start);
+            component.end = component.end.max(run.end);
+            component.last_line = line;
+            component.area = component.area.saturating_add(run.len());
+            component.runs += 1;
+        }
+    }
+    (components, labels)
+}
+
+/// For each run an earlier run of its component, or itself if it is the first.
+fn join(runs: &Runs) -> Vec<u32> {
+    let mut parents: Vec<u32> = (0..runs.len() as u32).collect();
+    for line in 1..runs.lines() {
+        let (mut above, mut below) = (runs.indices(line - 1), runs.indices(line));
+        while !above.is_empty() && !below.is_empty() {
+            let (a, b) = (runs.all()[above.start], runs.all()[below.start]);
+            if a.start <= b.end && b.start <= a.end {
+                let (a, b) = (root(&mut parents, above.start), root(&mut parents, below.start));
+                parents[a.max(b)] = a.min(b) as u32;
+            }
+            above.start += usize::from(a.end <= b.end);
+            below.start += usize::from(a.end >= b.end);
+        }
+    }
+    parents
+}
+
+fn root(parents: &mut [u32], mut index: usize) -> usize {
+    while parents[index] as usize != index {
+        parents[index] = parents[parents[index] as usize];
+        index = parents[index] as usize;
+    }
+    index
+}

@@ -1,0 +1,147 @@
+//! A bilevel image as the runs of ink along each of its lines, be they rows or columns.
+
+use std::ops::Range;
+
+/// The pixels from `start` up to, but without, `end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Run {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Run {
+    pub fn len(self) -> u32 {
+        self.end - self.start
+    }
+}
+
+/// Within a line the runs are in order, and neither overlap nor touch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Runs {
+    line_length: u32,
+    runs: Vec<Run>,
+    /// Where each line begins in `runs`, and where the last one ends.
+    starts: Vec<usize>,
+}
+
+impl Runs {
+    /// An image without lines, to be filled by `push` and `end_line`.
+    pub fn new(line_length: u32) -> Self {
+        Self { line_length, runs: Vec::new(), starts: vec![0] }
+    }
+
+    pub fn push(&mut self, run: Run) {
+        self.runs.push(run);
+    }
+
+    pub fn end_line(&mut self) {
+        self.starts.push(self.runs.len());
+    }
+
+    pub fn lines(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// The number of runs.
+    pub fn len(&self) -> usize {
+        self.runs.len()
+    }
+
+    pub fn all(&self) -> &[Run] {
+        &self.runs
+    }
+
+    /// The places of a line's runs in `all`.
+    pub fn indices(&self, line: usize) -> Range<usize> {
+        self.starts[line]..self.starts[line + 1]
+    }
+
+    pub fn line(&self, line: usize) -> &[Run] {
+        &self.runs[self.indices(line)]
+    }
+
+    /// The number of ink pixels.
+    pub fn area(&self) -> u64 {
+        self.runs.iter().map(|run| u64::from(run.len())).sum()
+    }
+
+    /// The runs that `keep` accepts. It is called in order, with each run's place in `all`.
+    pub fn filter(&self, mut keep: impl FnMut(usize, Run) -> bool) -> Self {
+        let mut kept = Self::new(self.line_length);
+        for line in 0..self.lines() {
+            let indices = self.indices(line).filter(|&index| keep(index, self.runs[index]));
+            kept.runs.extend(indices.map(|index| self.runs[index]));
+            kept.end_line();
+        }
+        kept
+    }
+
+    /// The same image along the other axis, in time proportional to its outline.
+    pub fn transposed(&self) -> Self {
+        let length = self.line_length as usize;
+        // A crossing run opens or closes wherever a line differs from the one before it.
+        let mut changes: Vec<(u32, Run)> = Vec::with_capacity(2 * self.len());
+        let (mut before, mut after) = (vec![u32::MAX], Vec::new());
+        let mut counts = vec![0isize; length + 1];
+        for line in 0..=self.lines() {
+            after.clear();
+            if line < self.lines() {
+                after.extend(self.line(line).iter().flat_map(|run| [run.start, run.end]));
+            }
+            after.push(u32::MAX);
+            let (mut i, mut j) = (0, 0);
+            let mut next_edge = || {
+                let (a, b) = (before[i], after[j]);
+                i += usize::from(a < b);
+                j += usize::from(a >= b);
+                a.min(b)
+            };
+            for _ in 0..(before.len() + after.len()) / 2 - 1 {
+                let change = Run { start: next_edge(), end: next_edge() };
+                if change.start < change.end {
+                    changes.push((line as u32, change));
+                    counts[change.start as usize] += 1;
+                    counts[change.end as usize] -= 1;
+                }
+            }
+            std::mem::swap(&mut before, &mut after);
+        }
+
+        let (mut next, mut total, mut count) = (Vec::with_capacity(length + 1), 0, 0);
+        for step in counts {
+            next.push(total);
+            count += step;
+            total += count as usize;
+        }
+        let starts = next.iter().map(|edge| edge / 2).collect();
+        let mut edges = vec![0; total];
+        for (line, change) in changes {
+            for next in &mut next[change.start as usize..change.end as usize] {
+                edges[*next] = line;
+                *next += 1;
+            }
+        }
+        let runs = edges.as_chunks().0.iter().map(|&[start, end]| Run { start, end }).collect();
+        Self { line_length: self.lines() as u32, runs, starts }
+    }
+
+    /// At most `count` of the runs' ends, evenly chosen, as (place in the line, middle of the line).
+    pub fn ends(&self, count: usize) -> Vec<[f32; 2]> {
+        let total = 2 * self.len();
+        let count = count.min(total);
+        let mut line = 0;
+        let pick = |i: usize| {
+            // A fixed stride would fall into step with starts and ends, so one end is taken from
+            // each share, at a place given by the golden ratio's sequence.
+            let (low, high) = (i * total / count, (i + 1) * total / count);
+            let fraction = (i as u32).wrapping_mul(0x9E37_79B9) as usize;
+            let end = low + (((high - low) * fraction) >> 32);
+            while self.starts[line + 1] <= end / 2 {
+                line += 1;
+            }
+            let run = self.runs[end / 2];
+            [[run.start, run.end][end % 2] as f32, line as f32 + 0.5]
+        };
+        (0..count).map(pick).collect()
+    }
+}
