@@ -1,0 +1,205 @@
+//! The M-step of expectation–maximisation.
+//!
+//! From [standardised statistics](crate::Statistics) the most likely parameters are
+//! w′ = N/M, μ′ = μ + σF/N and σ′² = σ²(S/N − (F/N)²).
+
+use crate::{Gmm, GmmError, Totals, mixture::pooled_moments};
+
+/// A component that drew less than this many descriptors is started again elsewhere.
+const STARVED: f64 = 0.5;
+/// How far the halves of a split component move apart, in its deviations.
+const SPLIT: f64 = 0.2;
+
+/// The least variance that a component may have. Without one, a component that sits on repeated
+/// descriptors shrinks to a point and its density grows without bound.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Floor {
+    /// As a share of the data's variance in the same dimension.
+    pub relative: f64,
+    /// For dimensions in which the data does not vary.
+    pub absolute: f64,
+}
+
+impl Default for Floor {
+    fn default() -> Self {
+        Self { relative: 1e-3, absolute: 1e-10 }
+    }
+}
+
+/// A new mixture, and what had to be mended in it.
+#[derive(Clone, Debug)]
+pub struct Update {
+    /// The mixture after the step.
+    pub gmm: Gmm,
+    /// The mean log-likelihood of a descriptor before the step.
+    pub log_likelihood: f64,
+    /// How many variances were raised to the floor.
+    pub floored: usize,
+    /// How many starved components were started again.
+    pub reseeded: usize,
+}
+
+/// The mixture that best explains `totals`, which were counted under `gmm`.
+pub fn update(gmm: &Gmm, totals: &Totals, floor: Floor) -> Result<Update, GmmError> {
+    let (statistics, dim) = (totals.to_statistics(), gmm.dim());
+    if (statistics.zeroth.len(), statistics.first.len()) != (gmm.components(), gmm.means().len()) {
+        return Err(GmmError::Shape);
+    }
+    require_descriptors(statistics.descriptors as usize, gmm.components())?;
+
+    let (mut means, mut variances) = (Vec::new(), Vec::new());
+    for k in 0..gmm.components() {
+        let (_, old_means, old_variances) = gmm.component(k);
+        let (count, first, second) = statistics.component(k);
+        let count = count.max(f64::MIN_POSITIVE);
+        for d in 0..dim {
+            let (shift, variance) = (first[d] / count, f64::from(old_variances[d]));
+            means.push(f64::from(old_means[d]) + variance.sqrt() * shift);
+            variances.push(variance * (second[d] / count - shift * shift));
+        }
+    }
+
+    let mut counts = statistics.zeroth;
+    let pooled = pooled_moments(&counts, &means, &variances);
+    let mut floored = 0;
+    for (variance, (_, overall)) in variances.iter_mut().zip(pooled.iter().cycle()) {
+        let raised = variance.max(floor.relative * overall).max(floor.absolute);
+        floored += usize::from(raised != *variance);
+        *variance = raised;
+    }
+    let reseeded = reseed(&mut counts, &mut means, &mut variances);
+
+    let total: f64 = counts.iter().sum();
+    let narrow = |values: Vec<f64>| values.into_iter().map(|value| value as f32).collect();
+    let weights = counts.iter().map(|count| (count / total) as f32).collect();
+    Ok(Update {
+        gmm: Gmm::new(weights, narrow(means), narrow(variances))?,
+        log_likelihood: statistics.log_likelihood / statistics.descriptors as f64,
+        floored,
+        reseeded,
+    })
+}
+
+pub(crate) fn require_descriptors(descriptors: usize, components: usize) -> Result<(), GmmError> {
+    if descriptors < components {
+        return Err(GmmError::TooFewDescriptors { descriptors, components });
+    }
+    Ok(())
+}
+
+/// Gives each starved component half of the heaviest one, so that K never changes.
+fn reseed(counts: &mut [f64], means: &mut [f64], variances: &mut [f64]) -> usize {
+    let dim = means.len() / counts.len();
+    let starved: Vec<usize> = (0..counts.len()).filter(|&k| counts[k] < STARVED).collect();
+    for &k in &starved {
+        let heaviest = (0..counts.len()).fold(0, |a, b| if counts[b] > counts[a] { b } else { a });
+        counts[heaviest] /= 2.0;
+        counts[k] = counts[heaviest];
+        for (to, from) in (k * dim..).zip(heaviest * dim..).take(dim) {
+            let step = SPLIT * variances[from].sqrt();
+            (means[to], means[from]) = (means[from] + step, means[from] - step);
+            variances[to] = variances[from];
+        }
+    }
+    starved.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::naive::{self, assert_close};
+
+    fn step(gmm: &Gmm, documents: &[&[f32]], floor: Floor) -> Update {
+        let totals = Totals::of_documents(gmm, documents, |rows| gmm.statistics(rows)).unwrap();
+        update(gmm, &totals, floor).unwrap()
+    }
+
+    fn train(rows: &[f32], dim: usize, components: usize, floor: Floor) -> Gmm {
+        let start = Gmm::initialise(rows, dim, components, 0, floor).unwrap();
+        (0..20).fold(start, |gmm, _| step(&gmm, &[rows], floor).gmm)
+    }
+
+    fn sorted(values: &[f32]) -> Vec<f32> {
+        let mut values = values.to_vec();
+        values.sort_by(f32::total_cmp);
+        values
+    }
+
+    #[test]
+    fn a_step_matches_the_textbook_sums() {
+        let gmm = naive::random_mixture(3, 6, 19, 0.4);
+        let rows = naive::draw(&naive::random_mixture(4, 6, 19, 0.4), 5, 3000);
+        let (got, expected) = (step(&gmm, &[&rows], Floor::default()), naive::em_step(&gmm, &rows));
+        assert_eq!((got.floored, got.reseeded), (0, 0));
+        assert_close(got.gmm.weights(), &expected.weights, 1e-4);
+        assert_close(got.gmm.means(), &expected.means, 1e-3);
+        assert_close(got.gmm.variances(), &expected.variances, 2e-3);
+    }
+
+    #[test]
+    fn a_known_mixture_is_recovered() {
+        let truth =
+            Gmm::new(vec![0.2, 0.3, 0.5], vec![-9.0, 0.0, 7.0], vec![0.5, 1.0, 2.0]).unwrap();
+        let gmm = train(&naive::draw(&truth, 1, 20_000), 1, 3, Floor::default());
+        assert_close(&sorted(gmm.weights()), truth.weights(), 0.01);
+        assert_close(&sorted(gmm.means()), truth.means(), 0.05);
+        assert_close(&sorted(gmm.variances()), truth.variances(), 0.08);
+    }
+
+    #[test]
+    fn points_far_from_the_origin_get_the_floor() {
+        let gmm = train(&[9999.0, 0.0], 1, 2, Floor { relative: 0.0, absolute: 0.1 });
+        assert_eq!(gmm.variances(), [0.1, 0.1]);
+        assert_eq!(sorted(gmm.means()), [0.0, 9999.0]);
+    }
+
+    #[test]
+    fn repeated_points_keep_their_share() {
+        let normal = Gmm::new(vec![1.0], vec![0.0], vec![1.0]).unwrap();
+        let rows = [naive::draw(&normal, 2, 100), vec![10.0; 10]].concat();
+        let gmm = train(&rows, 1, 2, Floor::default());
+        assert_close(&sorted(gmm.weights()), &[1.0 / 11.0, 10.0 / 11.0], 1e-3);
+        assert_close(&sorted(gmm.variances())[..1], &[0.009], 0.001);
+    }
+
+    #[test]
+    fn equal_points_leave_every_component_alive() {
+        let gmm = train(&[3.0; 200], 2, 4, Floor::default());
+        assert_close(gmm.weights(), &[0.25; 4], 0.2);
+        assert_close(gmm.means(), &[3.0; 8], 1e-4);
+    }
+
+    #[test]
+    fn a_starved_component_takes_half_of_the_heaviest() {
+        let gmm = Gmm::new(vec![0.5; 2], vec![0.0, 1e3], vec![1.0; 2]).unwrap();
+        let update = step(&gmm, &[&[-1.0, 1.0]], Floor::default());
+        assert_eq!(update.reseeded, 1);
+        assert_eq!(update.gmm, Gmm::new(vec![0.5; 2], vec![-0.2, 0.2], vec![1.0; 2]).unwrap());
+    }
+
+    #[test]
+    fn too_few_descriptors_are_refused_with_both_numbers() {
+        let error =
+            Gmm::initialise(&[0.5; 30], 1, 32, 0, Floor::default()).unwrap_err().to_string();
+        assert!(
+            error.contains("32 components on 30 descriptors") && error.contains("--components")
+        );
+    }
+
+    #[test]
+    fn shards_with_different_means_give_the_unsharded_model_and_the_likelihood_never_falls() {
+        let shards =
+            [1, 2].map(|seed| naive::draw(&naive::random_mixture(seed, 3, 4, 1.5), seed, 500));
+        let whole = shards.concat();
+        let mut gmm = Gmm::initialise(&whole, 4, 6, 0, Floor::default()).unwrap();
+        let mut likelihood = f64::NEG_INFINITY;
+        for _ in 0..15 {
+            let sharded = step(&gmm, &[&shards[0], &shards[1]], Floor::default());
+            let unsharded = step(&gmm, &[&whole], Floor::default()).gmm;
+            assert_close(sharded.gmm.means(), unsharded.means(), 1e-5);
+            assert_close(sharded.gmm.variances(), unsharded.variances(), 1e-5);
+            assert!(sharded.log_likelihood >= likelihood - 1e-6);
+            (gmm, likelihood) = (sharded.gmm, sharded.log_likelihood);
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Rules out most components in 16-bit arithmetic.
+//!
+//! With u a descriptor in units of the mixture's overall spread, a component's log density is
+//! bₖ + aₖ·f, where f = (u₁, u₁², u₂, u₂², …). Both aₖ and f are scaled to length Q and rounded to
+//! integers. By Cauchy–Schwarz their product fits 32 bits, and rounding moves it by at most
+//! ½(‖a‖₁ + ‖f‖₁) + n/4 ≤ Q√n + n/4 for n terms. That gives every score a sure lower and upper
+//! bound, and a component is passed over only if its upper bound is far below another's lower
+//! one. So the screen saves time and changes no result.
+
+use fearless_simd::{f32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::{
+    Gmm,
+    mixture::pooled_moments,
+    posteriors::{BLOCK, CUT, LANES, Lane},
+};
+
+/// Q. It leaves room below `i16::MAX` for the rounding.
+const LENGTH: f32 = 32_000.0;
+/// Adding this leaves a small float, rounded, in the low bits of the sum.
+const ROUND: f32 = 12_582_912.0;
+/// Descriptors scored at once: with two vectors of components, AVX2's registers are just full.
+const TILE: usize = 6;
+
+/// A mixture's coefficients, in integers.
+#[derive(Clone, Debug)]
+pub(crate) struct Screen {
+    components: usize,
+    centre: Vec<Lane>,
+    inverse_spread: Vec<Lane>,
+    /// For each [`LANES`] components, for each dimension, their (linear, quadratic) pairs.
+    coefficients: Vec<Pairs>,
+    /// ‖aₖ‖ / Q.
+    scales: Vec<f32>,
+    /// bₖ, rounded down and up.
+    low_biases: Vec<f32>,
+    high_biases: Vec<f32>,
+    /// The most that rounding can move an integer product.
+    error: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+struct Pairs([i16; 2 * LANES]);
+
+/// Working memory for one block of descriptors.
+pub(crate) struct Scratch {
+    features: Vec<[i32; LANES]>,
+    /// ‖f‖ / Q for each descriptor.
+    scales: [f32; BLOCK],
+    products: Vec<i32>,
+}
+
+impl Screen {
+    pub fn new(gmm: &Gmm) -> Self {
+        let pooled = pooled_moments(gmm.weights(), gmm.means(), gmm.variances());
+        let centre: Vec<f32> = pooled.iter().map(|&(mean, _)| mean as f32).collect();
+        let inverse: Vec<f32> = pooled.iter().map(|&(_, v)| v.sqrt().recip() as f32).collect();
+        let dim = gmm.dim().next_multiple_of(LANES);
+        let padded = gmm.components().next_multiple_of(LANES);
+        let mut screen = Self {
+            components: gmm.components(),
+            centre: Lane::pad(&centre).collect(),
+            inverse_spread: Lane::pad(&inverse).collect(),
+            coefficients: vec![Pairs([0; 2 * LANES]); padded / LANES * dim],
+            scales: vec![0.0; padded],
+            low_biases: vec![f32::NEG_INFINITY; padded],
+            high_biases: vec![f32::NEG_INFINITY; padded],
+            // The extra hundredth covers n/4 and the rounding of the floats around the product.
+            error: 1.01 * LENGTH * (2.0 * dim as f32).sqrt(),
+        };
+        for k in 0..gmm.components() {
+            let (_, means, variances) = gmm.component(k);
+            let mut bias = gmm.log_peak(k);
+            let mut pairs = Vec::with_capacity(dim);
+            for d in 0..gmm.dim() {
+                let mean = (f64::from(means[d]) - f64::from(centre[d])) * f64::from(inverse[d]);
+                let variance = f64::from(variances[d]) * f64::from(inverse[d]).powi(2);
+                bias -= 0.5 * mean * mean / variance;
+                pairs.push([mean / variance, -0.5 / variance]);
+            }
+            let length = pairs.as_flattened().iter().map(|a| a * a).sum::<f64>().sqrt();
+            let scale = length / f64::from(LENGTH);
+            for (d, pair) in pairs.iter().enumerate() {
+                screen.coefficients[k / LANES * dim + d].0[2 * (k % LANES)..][..2]
+                    .copy_from_slice(&pair.map(|a| (a / scale).round() as i16));
+            }
+            screen.scales[k] = scale as f32;
+            screen.low_biases[k] = (bias - 1e-6 * bias.abs()) as f32;
+            screen.high_biases[k] = (bias + 1e-6 * bias.abs()) as f32;
+        }
+        screen
+    }
+
+    pub fn scratch(&self) -> Scratch {
+        Scratch {
+            features: vec![[0; LANES]; BLOCK * self.centre.len()],
+            scales: [0.0; BLOCK],
+            products: vec![0; BLOCK * self.scales.len()],
+        }
+    }
+}
+
+/// Appends a (descriptor, component) pair for every component that may matter to one of `rows`,
+/// which are at most [`BLOCK`] padded descriptors.
+#[simd]
+pub(crate) fn candidates<S: Simd>(
+    simd: S,
+    screen: &Screen,
+    rows: &[[f32; LANES]],
+    scratch: &mut Scratch,
+    pairs: &mut Vec<(u32, u32)>,
+) {
+    let count = rows.len() / screen.centre.len();
+    quantise(simd, screen, rows, scratch);
+    multiply(simd, screen, count, scratch);
+    let width = S::f32s::LEN;
+    let used = screen.components.next_multiple_of(width);
+    for (row, products) in
+        scratch.products.chunks_exact_mut(screen.scales.len()).enumerate().take(count)
+    {
+        // Each product is replaced by its score's upper bound.
+        let mut best = S::f32s::splat(simd, f32::NEG_INFINITY);
+        let biases =
+            screen.low_biases.chunks_exact(width).zip(screen.high_biases.chunks_exact(width));
+        let columns = screen.scales.chunks_exact(width).zip(biases);
+        for (slot, (scales, (low, high))) in products[..used].chunks_exact_mut(width).zip(columns) {
+            let product: S::f32s = S::i32s::from_slice(simd, slot).to_float();
+            let scale = S::f32s::from_slice(simd, scales) * scratch.scales[row];
+            best =
+                best.max((product - screen.error).mul_add(scale, S::f32s::from_slice(simd, low)));
+            let upper = (product + screen.error).mul_add(scale, S::f32s::from_slice(simd, high));
+            upper.store_slice(bytemuck::cast_slice_mut(slot));
+        }
+        let threshold = best.reduce_max() - CUT;
+        for (word, uppers) in
+            bytemuck::cast_slice::<_, f32>(&products[..used]).chunks(64).enumerate()
+        {
+            let mut hopeless = 0;
+            for (i, upper) in uppers.chunks_exact(width).enumerate() {
+                hopeless |=
+                    S::f32s::from_slice(simd, upper).simd_lt(threshold).to_bitmask() << (i * width);
+            }
+            // A bound that overflowed compares as false, and so goes on to the exact pass.
+            let mut left = !hopeless & (u64::MAX >> (64 - (screen.components - 64 * word).min(64)));
+            while left != 0 {
+                pairs.push((row as u32, 64 * word as u32 + left.trailing_zeros()));
+                left &= left - 1;
+            }
+        }
+    }
+}
+
+/// Writes each row's f, with a dimension's two 16-bit values in one 32-bit word.
+#[simd]
+fn quantise<S: Simd>(simd: S, screen: &Screen, rows: &[[f32; LANES]], scratch: &mut Scratch) {
+    let lanes = screen.centre.len();
+    for (row, scale) in rows.chunks_exact(lanes).zip(&mut scratch.scales) {
+        let mut squares = f32x16::splat(simd, 0.0);
+        for ((x, centre), inverse) in row.iter().zip(&screen.centre).zip(&screen.inverse_spread) {
+            let u = (f32x16::from_slice(simd, x) - centre.load(simd)) * inverse.load(simd);
+            let square = u * u;
+            squares += square.mul_add(square, square);
+        }
+        *scale = squares.reduce_sum().sqrt().max(1.0) / LENGTH;
+    }
+    let outputs = scratch.features.chunks_exact_mut(lanes).zip(scratch.scales);
+    for (row, (features, scale)) in rows.chunks_exact(lanes).zip(outputs) {
+        let gain = scale.recip();
+        let inputs = row.iter().zip(&screen.centre).zip(&screen.inverse_spread);
+        for (((x, centre), inverse), words) in inputs.zip(features) {
+            let u = (f32x16::from_slice(simd, x) - centre.load(simd)) * inverse.load(simd);
+            let scaled = u * gain;
+            let (linear, quadratic) =
+                ((scaled + ROUND).to_bits(), scaled.mul_add(u, ROUND).to_bits());
+            ((linear & 0xffff) | (quadratic << 16)).cast_signed().store_slice(words);
+        }
+    }
+}
+
+/// The integer matrix product of the first `count` rows of features with all coefficients.
+#[simd]
+fn multiply<S: Simd>(simd: S, screen: &Screen, count: usize, scratch: &mut Scratch) {
+    let (width, dim) = (S::i32s::LEN, screen.centre.len() * LANES);
+    let stride = screen.scales.len();
+    for first in (0..screen.components).step_by(2 * width) {
+        let features = scratch.features.as_flattened().chunks_exact(TILE * dim);
+        let products = scratch.products.chunks_exact_mut(TILE * stride);
+        for (features, products) in features.zip(products).take(count.div_ceil(TILE)) {
+            if first + width < screen.components {
+                tile::<S, 2>(simd, screen, first, features, products);
+            } else {
+                tile::<S, 1>(simd, screen, first, features, products);
+            }
+        }
+    }
+}
+
+/// [`TILE`] descriptors against `VECTORS` vectors of components, from component `first` on.
+#[inline(always)]
+fn tile<S: Simd, const VECTORS: usize>(
+    simd: S,
+    screen: &Screen,
+    first: usize,
+    features: &[i32],
+    products: &mut [i32],
+) {
+    let (width, dim) = (S::i32s::LEN, screen.centre.len() * LANES);
+    let mut rows = [features; TILE];
+    for (r, row) in rows.iter_mut().enumerate() {
+        *row = &features[r * dim..][..dim];
+    }
+    let mut columns = [(&screen.coefficients[..], 0); VECTORS];
+    for (v, column) in columns.iter_mut().enumerate() {
+        let k = first + v * width;
+        *column = (
+            &screen.coefficients[k / LANES * dim..][..dim],
+            k / width % (LANES / width) * 2 * width,
+        );
+    }
+    let mut sums = [[S::i32s::splat(simd, 0); VECTORS]; TILE];
+    for d in 0..dim {
+        let mut coefficients = [S::i16s::splat(simd, 0); VECTORS];
+        for (loaded, (pairs, offset)) in coefficients.iter_mut().zip(columns) {
+            *loaded = S::i16s::from_slice(simd, &pairs[d].0[offset..][..2 * width]);
+        }
+        for (sums, row) in sums.iter_mut().zip(rows) {
+            let feature: S::i16s = S::i32s::splat(simd, row[d]).bitcast();
+            for (sum, coefficient) in sums.iter_mut().zip(coefficients) {
+                *sum += feature.pairwise_dot_product(coefficient);
+            }
+        }
+    }
+    for (r, sums) in sums.iter().enumerate() {
+        for (v, sum) in sums.iter().enumerate() {
+            sum.store_slice(&mut products[r * screen.scales.len() + first + v * width..][..width]);
+        }
+    }
+}
