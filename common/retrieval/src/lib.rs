@@ -1,1 +1,3 @@
 //! Search, identification, verification, clustering and their metrics.
+
+pub mod labels;
