@@ -1,1 +1,85 @@
-//! SIFT keypoints and descriptors.
+//! SIFT keypoints and descriptors (Lowe 2004), with OpenCV's default parameters and conventions.
+//!
+//! The page is doubled in size and blurred to a ladder of scales, σᵢ = 1.6 · 2^(i/3). Every third
+//! rung it is halved, which starts the next octave. Keypoints are the extrema of the differences
+//! between neighbouring rungs; each takes the dominant directions of the gradient around it, and
+//! is described once for each direction by histograms of that gradient.
+//!
+//! No rung is ever held whole. The page flows through all octaves at once, a few rows at a time,
+//! so memory grows with its width alone, and blank paper is neither stored nor blurred.
+
+mod blur;
+mod descriptor;
+mod extrema;
+mod gradients;
+mod octave;
+mod orientation;
+mod plane;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+use fearless_simd::{Level, dispatch};
+use image::GrayImage;
+
+use crate::Descriptors;
+use octave::{Octave, Workspace};
+
+/// The length of a descriptor: 4 × 4 cells of 8 directions.
+pub const DIM: usize = 128;
+
+/// The blur of an octave's first layer, in its own pixels.
+const SIGMA: f32 = 1.6;
+/// The steps in which the blur doubles.
+const STEPS: usize = 3;
+/// An octave's layers: each step needs a difference of layers above it and one below.
+const LAYERS: usize = STEPS + 3;
+/// Wider pages are described in parts, side by side, which bounds the working memory.
+const WIDEST: usize = 1 << 14;
+
+/// Where a descriptor was taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Keypoint {
+    /// The column, in pixels of the page.
+    pub x: f32,
+    /// The row, in pixels of the page.
+    pub y: f32,
+    /// Twice the scale σ, in pixels of the page.
+    pub size: f32,
+    /// The dominant direction of the gradient, in degrees clockwise from the x axis.
+    pub angle: f32,
+}
+
+/// The descriptors of a page: rows of [`DIM`] bytes, with a length of about 512 and never zero.
+pub fn describe(page: &GrayImage) -> Descriptors {
+    detect_and_describe(page).1
+}
+
+/// The keypoints of a page, and a descriptor for each.
+pub fn detect_and_describe(page: &GrayImage) -> (Vec<Keypoint>, Descriptors) {
+    extract(ductus_numeric::level(), page)
+}
+
+/// The most working memory, in bytes, that a page takes besides itself and its descriptors.
+pub fn memory(pixels: u64) -> u64 {
+    // Floats for a doubled page, in every layer and the input, and as much again for the other
+    // octaves. Few rows of them are held, and a small page has fewer still.
+    let bytes = 2 * (LAYERS as u64 + 3) * size_of::<f32>() as u64;
+    bytes * (4 * pixels).min((2 * WIDEST * plane::HELD_ROWS) as u64)
+}
+
+fn extract(level: Level, page: &GrayImage) -> (Vec<Keypoint>, Descriptors) {
+    let (width, height) = (page.width() as usize, page.height() as usize);
+    let mut work = Workspace::new();
+    for left in (0..width).step_by(WIDEST) {
+        let (columns, first) = (left..width.min(left + WIDEST), work.keypoints.len());
+        let mut octaves = Octave::all(2 * columns.len(), 2 * height);
+        if !octaves.is_empty() {
+            dispatch!(level, simd => rows::doubled(simd, page, columns, |row| {
+                octave::push(simd, &mut octaves, row, &mut work);
+            }));
+        }
+        work.keypoints[first..].iter_mut().for_each(|keypoint| keypoint.x += left as f32);
+    }
+    (work.keypoints, Descriptors::new(DIM, work.descriptors))
+}

@@ -1,0 +1,210 @@
+//! Extrema of the difference of Gaussians, Dᵢ = Lᵢ₊₁ − Lᵢ.
+//!
+//! A candidate is at least as extreme as its 26 neighbours in position and scale. With the
+//! gradient g and Hessian H of D there, the true extremum lies at the offset −H⁻¹g; if that is
+//! nearer another sample, the fit is repeated from there. It is kept if its contrast,
+//! |D + ½ g·offset|, is high enough, and if it is no edge: the spatial Hessian must have
+//! tr²/det < (r + 1)²/r, which bounds the ratio of its curvatures by r.
+
+use fearless_simd::{f32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::plane::{COLUMNS, MARGIN, Plane, ROWS};
+use super::{LAYERS, SIGMA, STEPS};
+
+/// The most rows that a fit may move from its candidate, since only so many are held.
+pub const DRIFT: usize = 15;
+/// The pixels along the image's edge that hold no keypoint.
+pub const BORDER: usize = 5;
+/// The least contrast of a keypoint, in grey levels.
+const CONTRAST: f32 = 0.04 * 255.0 / STEPS as f32;
+/// A candidate's contrast must exceed this before the fit.
+const CANDIDATE_CONTRAST: f32 = 1.0;
+const CURVATURE_RATIO: f32 = 10.0;
+const FITS: usize = 5;
+
+/// A sample of D, in plane coordinates.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Sample {
+    pub x: usize,
+    pub y: usize,
+    pub layer: usize,
+}
+
+/// A fitted extremum.
+pub struct Extremum {
+    /// The nearest sample.
+    pub sample: Sample,
+    /// From there to the extremum, in x and y.
+    pub offset: [f32; 2],
+    /// Its scale, in the octave's pixels.
+    pub sigma: f32,
+}
+
+/// The layers of an octave, and the size of its image.
+pub struct ScaleSpace {
+    pub layers: [Plane; LAYERS],
+    pub width: usize,
+    pub height: usize,
+}
+
+impl ScaleSpace {
+    /// The extrema whose candidates lie in this strip.
+    #[simd]
+    pub fn extrema<S: Simd>(&self, simd: S, strip: usize) -> Vec<Extremum> {
+        let mut candidates = Vec::new();
+        // The blank blocks of the most blurred layer that keypoints use hold no contrast in any.
+        let places = self.layers[STEPS + 1].strip(strip).places();
+        for column in (0..places.len()).filter(|&column| places[column] != 0) {
+            self.screen(simd, strip, column, &mut candidates);
+        }
+        candidates.into_iter().filter_map(|sample| self.fit(sample)).collect()
+    }
+
+    /// Lists the samples of a block that stand out from the nearest neighbours in that block.
+    #[inline(always)]
+    fn screen<S: Simd>(&self, simd: S, strip: usize, column: usize, candidates: &mut Vec<Sample>) {
+        let zero = f32x16::splat(simd, 0.0);
+        let mut differences = [[zero; ROWS + 2]; LAYERS - 1];
+        let mut lower = [zero; ROWS + 2];
+        for (layer, plane) in self.layers.iter().enumerate() {
+            let [above, block, below] =
+                [strip - 1, strip, strip + 1].map(|strip| &plane.strip(strip).block(column).0);
+            for row in 0..ROWS + 2 {
+                let line = match row {
+                    0 => &above[ROWS - 1],
+                    1..=ROWS => &block[row - 1],
+                    _ => &below[0],
+                };
+                let upper = f32x16::load_array_ref(simd, line);
+                if layer > 0 {
+                    differences[layer - 1][row] = upper - lower[row];
+                }
+                lower[row] = upper;
+            }
+        }
+        for layer in 1..=STEPS {
+            let (finer, here, coarser) =
+                (&differences[layer - 1], &differences[layer], &differences[layer + 1]);
+            let mut found = 0_u128;
+            for row in 1..=ROWS {
+                // Within a layer D is so smooth that magnitudes serve for both signs at once.
+                let value = here[row];
+                let pile = here[row - 1].abs().max(value.abs()).max(here[row + 1].abs());
+                let around =
+                    pile.max(pile.slide::<1>(zero)).max(zero.slide::<{ COLUMNS - 1 }>(pile));
+                let in_scale = ((value - finer[row]) * value).min((value - coarser[row]) * value);
+                let margin = in_scale.min(value.abs() - around.max(CANDIDATE_CONTRAST));
+                found |= u128::from(margin.simd_ge(0.0).to_bitmask()) << ((row - 1) * COLUMNS);
+            }
+            while found != 0 {
+                let bit = found.trailing_zeros() as usize;
+                found &= found - 1;
+                candidates.push(Sample {
+                    x: column * COLUMNS + bit % COLUMNS,
+                    y: strip * ROWS + bit / COLUMNS,
+                    layer,
+                });
+            }
+        }
+    }
+
+    fn admits(&self, Sample { x, y, layer }: Sample) -> bool {
+        (1..=STEPS).contains(&layer)
+            && (MARGIN + BORDER..MARGIN + self.width - BORDER).contains(&x)
+            && (MARGIN + BORDER..MARGIN + self.height - BORDER).contains(&y)
+    }
+
+    /// D around a sample, by layer, row and column.
+    fn cube(&self, Sample { x, y, layer }: Sample) -> [[[f32; 3]; 3]; 3] {
+        let mut cube = [[[0.0; 3]; 3]; 3];
+        for row in 0..3 {
+            let line = |index: usize| self.layers[layer - 1 + index].three(x - 1, y - 1 + row);
+            let lines = [line(0), line(1), line(2), line(3)];
+            for (square, pair) in cube.iter_mut().zip(lines.windows(2)) {
+                square[row] = std::array::from_fn(|column| pair[1][column] - pair[0][column]);
+            }
+        }
+        cube
+    }
+
+    /// The keypoint that a screened sample leads to, if any.
+    fn fit(&self, candidate: Sample) -> Option<Extremum> {
+        let mut cube = self.admits(candidate).then(|| self.cube(candidate))?;
+        let value = cube[1][1][1];
+        if cube.as_flattened().as_flattened().iter().any(|other| (value - other) * value < 0.0) {
+            return None;
+        }
+        let mut sample = candidate;
+        for _ in 0..FITS {
+            let quadratic = Quadratic::through(&cube);
+            let offset = quadratic.extremum();
+            if offset.iter().all(|offset| offset.abs() < 0.5) {
+                let sigma = SIGMA * ((sample.layer as f32 + offset[2]) / STEPS as f32).exp2();
+                let kept = quadratic.at_extremum(offset).abs() >= CONTRAST && !quadratic.is_edge();
+                return kept.then_some(Extremum { sample, offset: [offset[0], offset[1]], sigma });
+            }
+            let step =
+                |from: usize, axis: usize| from.checked_add_signed(offset[axis].round() as isize);
+            sample = Sample {
+                x: step(sample.x, 0)?,
+                y: step(sample.y, 1)?,
+                layer: step(sample.layer, 2)?,
+            };
+            if !self.admits(sample) || sample.y.abs_diff(candidate.y) > DRIFT {
+                return None;
+            }
+            cube = self.cube(sample);
+        }
+        None
+    }
+}
+
+/// The second-order expansion of D in x, y and layer.
+struct Quadratic {
+    value: f32,
+    gradient: [f32; 3],
+    hessian: [[f32; 3]; 3],
+}
+
+impl Quadratic {
+    /// From central differences.
+    fn through([finer, here, coarser]: &[[[f32; 3]; 3]; 3]) -> Self {
+        let value = here[1][1];
+        let ends =
+            [(here[1][0], here[1][2]), (here[0][1], here[2][1]), (finer[1][1], coarser[1][1])];
+        let [xx, yy, ss] = ends.map(|(before, after)| after + before - 2.0 * value);
+        let xy = (here[2][2] - here[2][0] - here[0][2] + here[0][0]) / 4.0;
+        let xs = (coarser[1][2] - coarser[1][0] - finer[1][2] + finer[1][0]) / 4.0;
+        let ys = (coarser[2][1] - coarser[0][1] - finer[2][1] + finer[0][1]) / 4.0;
+        let gradient = ends.map(|(before, after)| (after - before) / 2.0);
+        Self { value, gradient, hessian: [[xx, xy, xs], [xy, yy, ys], [xs, ys, ss]] }
+    }
+
+    /// −H⁻¹g by Cramer's rule, or zero where H is singular.
+    fn extremum(&self) -> [f32; 3] {
+        let [a, b, c] = self.hessian;
+        let adjugate = [cross(b, c), cross(c, a), cross(a, b)];
+        let determinant = dot(a, adjugate[0]);
+        adjugate.map(
+            |row| if determinant == 0.0 { 0.0 } else { -dot(row, self.gradient) / determinant },
+        )
+    }
+
+    fn at_extremum(&self, offset: [f32; 3]) -> f32 {
+        self.value + dot(self.gradient, offset) / 2.0
+    }
+
+    fn is_edge(&self) -> bool {
+        let [[xx, xy, _], [_, yy, _], _] = self.hessian;
+        (xx + yy).powi(2) * CURVATURE_RATIO >= (CURVATURE_RATIO + 1.0).powi(2) * (xx * yy - xy * xy)
+    }
+}
+
+fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+fn cross(a: [f32; 3], b: [f32; 3]) -> [f32; 3] {
+    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+}
