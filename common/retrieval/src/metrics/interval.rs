@@ -1,0 +1,32 @@
+//! Confidence intervals that resample writers, since one writer's pages are not independent.
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+
+const RESAMPLES: usize = 1000;
+
+/// The 95% percentile bootstrap interval of a mean, from each writer's sum and count of values.
+pub fn interval_by_writer(writers: &[(f64, usize)]) -> [f64; 2] {
+    let mut rng = Pcg64::seed_from_u64(0);
+    let mut resampled_mean = || {
+        let drawn = writers.iter().map(|_| writers[rng.random_range(0..writers.len())]);
+        let (sum, count) = drawn.fold((0.0, 0), |all, one| (all.0 + one.0, all.1 + one.1));
+        sum / count as f64
+    };
+    let mut means: Vec<f64> = (0..RESAMPLES).map(|_| resampled_mean()).collect();
+    means.sort_unstable_by(f64::total_cmp);
+    [means[RESAMPLES / 40], means[RESAMPLES - 1 - RESAMPLES / 40]]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_width_follows_the_writers_and_not_their_pages() {
+        // 100 writers, half always right and half always wrong: 0.5 ± 1.96 √(0.25 / 100).
+        let writers: Vec<_> = (0..100).map(|writer| (f64::from(writer % 2) * 50.0, 50)).collect();
+        let [low, high] = interval_by_writer(&writers);
+        assert!((low - 0.402).abs() < 0.015 && (high - 0.598).abs() < 0.015, "{low} {high}");
+    }
+}
