@@ -42,8 +42,16 @@ pub fn keep_best(hits: &mut Vec<Hit>, count: usize) {
 
 /// The `count` best of one query's scores, among the pages that are `wanted`.
 pub fn best(scores: &[f32], count: usize, wanted: impl Fn(usize) -> bool) -> Vec<Hit> {
-    let pages = (0..scores.len()).filter(|&page| wanted(page));
-    let mut hits = pages.map(|page| Hit { page, score: scores[page] }).collect();
+    let (mut hits, mut floor) = (Vec::new(), f32::NEG_INFINITY);
+    for (page, &score) in scores.iter().enumerate() {
+        if score > floor && wanted(page) {
+            hits.push(Hit { page, score });
+            if hits.len() / 2 > count {
+                keep_best(&mut hits, count);
+                floor = hits.last().map_or(f32::INFINITY, |hit| hit.score);
+            }
+        }
+    }
     keep_best(&mut hits, count);
     hits.shrink_to_fit();
     hits
