@@ -1,0 +1,119 @@
+//! JPEG, on its own and inside TIFF and PDF.
+//!
+//! A colour JPEG nearly always stores the grey that we want as its first plane, so the other two
+//! are skipped: never transformed, enlarged or mixed.
+
+use image::GrayImage;
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::errors::DecodeErrors;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
+use zune_jpeg::zune_core::options::DecoderOptions;
+
+use crate::error::{Fault, Result};
+use crate::samples::{Colour, Converter, Layout};
+use crate::{Cost, Pages, Size, orientation};
+
+/// A JPEG file.
+pub(crate) struct Jpeg<'a>(pub &'a [u8]);
+
+impl Pages for Jpeg<'_> {
+    fn cost(&self, _: usize) -> Result<Cost> {
+        Ok(Stream::open(self.0)?.cost())
+    }
+
+    fn decode(&self, _: usize) -> Result<GrayImage> {
+        let stream = Stream::open(self.0)?;
+        let turn = orientation::from_exif(stream.decoder.exif().map(Vec::as_slice));
+        // Adobe's programs, which write nearly all CMYK files, invert the inks.
+        let inverted = stream.is_cmyk();
+        Ok(orientation::upright(stream.decode(inverted)?, turn))
+    }
+}
+
+/// A JPEG whose headers have been read.
+pub(crate) struct Stream<'a> {
+    decoder: JpegDecoder<ZCursor<&'a [u8]>>,
+    size: Size,
+    planes: ColorSpace,
+}
+
+impl<'a> Stream<'a> {
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        // Headers are read leniently, as viewers do: stray bytes among them cost no pixel.
+        let options =
+            DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
+        let mut decoder =
+            JpegDecoder::new_with_options(ZCursor::new(bytes), options.set_strict_mode(false));
+        decoder.decode_headers()?;
+        let (Some(info), Some(planes)) = (decoder.info(), decoder.input_colorspace()) else {
+            return Err(Fault::CutOff);
+        };
+        Ok(Self { size: Size::new(info.width, info.height)?, planes, decoder })
+    }
+
+    /// Takes three planes as red, green and blue, for a container that says so.
+    pub fn assume_rgb(&mut self) {
+        if self.planes == ColorSpace::YCbCr {
+            self.planes = ColorSpace::RGB;
+        }
+    }
+
+    fn is_cmyk(&self) -> bool {
+        matches!(self.planes, ColorSpace::CMYK | ColorSpace::YCCK)
+    }
+
+    fn has_grey_plane(&self) -> bool {
+        matches!(self.planes, ColorSpace::Luma | ColorSpace::YCbCr)
+    }
+
+    pub fn cost(&self) -> Cost {
+        let planes = self.planes.num_components() as u64;
+        let samples = if self.has_grey_plane() { 0 } else { planes };
+        let coefficients =
+            if self.decoder.buffers_all_coefficients() == Some(false) { 0 } else { 2 * planes };
+        Cost { size: self.size, scratch: (samples + coefficients) * self.size.pixels() }
+    }
+
+    /// Decodes the pixels as stored, unturned. `inverted` says that the samples count downwards.
+    pub fn decode(mut self, inverted: bool) -> Result<GrayImage> {
+        let stored = self.decoder.input_colorspace().unwrap_or(self.planes);
+        let output = if self.has_grey_plane() { ColorSpace::Luma } else { stored };
+        // Unless strict, the decoder paints missing pixels grey and reports nothing.
+        self.decoder.set_options(
+            self.decoder.options().set_strict_mode(true).jpeg_set_out_colorspace(output),
+        );
+
+        let mut page = self.size.canvas();
+        if self.has_grey_plane() {
+            self.decoder.decode_into(&mut page)?;
+            if inverted {
+                crate::samples::invert(&mut page);
+            }
+            return Ok(page);
+        }
+        let mut samples = self.decoder.decode()?;
+        if self.planes == ColorSpace::YCCK {
+            // Y is the luma of the three stored inks, and so stands for each of them.
+            samples
+                .as_chunks_mut::<4>()
+                .0
+                .iter_mut()
+                .for_each(|pixel| *pixel = [!pixel[0], !pixel[0], !pixel[0], pixel[3]]);
+        }
+        let colour = if self.is_cmyk() { Colour::Cmyk } else { Colour::Rgb };
+        let channels = output.num_components();
+        let mut converter =
+            Converter::new(Layout { inverted, channels, ..Layout::new(colour, 8) })?;
+        let rows = samples.chunks_exact(channels * self.size.width());
+        rows.zip(page.chunks_exact_mut(self.size.width()))
+            .for_each(|(row, grey)| converter.convert(row, grey));
+        Ok(page)
+    }
+}
+
+impl From<DecodeErrors> for Fault {
+    fn from(error: DecodeErrors) -> Self {
+        if error.is_recoverable_eof() { Self::CutOff } else { Self::damaged(error) }
+    }
+}

@@ -1,0 +1,88 @@
+//! PNG, a row at a time.
+
+use std::io::Cursor;
+
+use image::GrayImage;
+use png::{ColorType, Decoder, DecodingError, Info, Reader, Transformations};
+
+use crate::error::{Fault, Result};
+use crate::samples::{Colour, Converter, Layout, blend, luma};
+use crate::{Cost, Pages, Size, orientation};
+
+pub(crate) struct Png<'a>(pub &'a [u8]);
+
+impl Png<'_> {
+    fn header(&self) -> Result<(Reader<Cursor<&[u8]>>, Size, Layout)> {
+        let mut decoder = Decoder::new(Cursor::new(self.0));
+        decoder.set_ignore_text_chunk(true);
+        decoder.set_ignore_iccp_chunk(true);
+        let header = decoder.read_header_info()?;
+        let size = Size::new(header.width, header.height)?;
+        // Expanding makes an alpha sample of a transparent colour, but slows packed pixels down.
+        if header.color_type != ColorType::Indexed && header.bit_depth as u8 >= 8 {
+            decoder.set_transformations(Transformations::EXPAND);
+        }
+        let reader = decoder.read_info()?;
+        let (kind, depth) = reader.output_color_type();
+        let colour = match kind {
+            ColorType::Grayscale | ColorType::GrayscaleAlpha => Colour::Grey,
+            ColorType::Rgb | ColorType::Rgba => Colour::Rgb,
+            ColorType::Indexed => palette(reader.info())?,
+        };
+        let has_alpha = matches!(kind, ColorType::GrayscaleAlpha | ColorType::Rgba);
+        Ok((reader, size, Layout::new(colour, depth as usize).with_alpha(has_alpha)))
+    }
+}
+
+impl Pages for Png<'_> {
+    fn cost(&self, _: usize) -> Result<Cost> {
+        let (reader, size, layout) = self.header()?;
+        let rows = if reader.info().interlaced { size.height() } else { 1 };
+        Ok(Cost { size, scratch: (rows * layout.row_bytes(size.width())) as u64 })
+    }
+
+    fn decode(&self, _: usize) -> Result<GrayImage> {
+        let (mut reader, size, layout) = self.header()?;
+        let row_bytes = layout.row_bytes(size.width());
+        let mut converter = Converter::new(layout)?;
+        let mut page = size.canvas();
+        let rows = page.chunks_exact_mut(size.width());
+        if reader.info().interlaced {
+            let mut frame = vec![0; row_bytes * size.height()];
+            reader.next_frame(&mut frame)?;
+            rows.zip(frame.chunks_exact(row_bytes))
+                .for_each(|(grey, row)| converter.convert(row, grey));
+        } else {
+            for grey in rows {
+                converter.convert(reader.next_row()?.ok_or(Fault::CutOff)?.data(), grey);
+            }
+        }
+        // The last checksum, and perhaps the EXIF block, follow the pixels. A lost end costs none.
+        match reader.finish().map_err(Fault::from) {
+            Ok(()) | Err(Fault::CutOff) => {}
+            Err(fault) => return Err(fault),
+        }
+        Ok(orientation::upright(
+            page,
+            orientation::from_exif(reader.info().exif_metadata.as_deref()),
+        ))
+    }
+}
+
+fn palette(info: &Info) -> Result<Colour> {
+    let colours = info.palette.as_deref().ok_or_else(|| Fault::damaged("it has no palette"))?;
+    let opacities = info.trns.as_deref().unwrap_or_default().iter().chain(std::iter::repeat(&255));
+    let greys = colours.as_chunks().0.iter().zip(opacities);
+    Ok(Colour::Palette(
+        greys.map(|(&colour, &opacity)| blend(luma(colour), 255, opacity)).collect(),
+    ))
+}
+
+impl From<DecodingError> for Fault {
+    fn from(error: DecodingError) -> Self {
+        match error {
+            DecodingError::IoError(error) => error.into(),
+            error => Self::damaged(error),
+        }
+    }
+}
