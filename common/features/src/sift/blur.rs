@@ -11,25 +11,26 @@ use super::plane::{Block, COLUMNS, FAINT, Plane, ROWS};
 /// How many blocks are blurred down before they are blurred across, so that the result of the
 /// first pass stays in the first-level cache.
 const RUN: usize = 29;
+/// The radius of the widest kernel.
+const WIDEST: usize = 13;
 /// The most strips that a kernel reaches up or down.
-const REACH: usize = 2;
+const REACH: usize = WIDEST.div_ceil(ROWS);
 
 /// One half of a Gaussian kernel, from its centre out.
-pub struct Kernel(Vec<f32>);
+pub struct Kernel {
+    weights: [f32; WIDEST + 1],
+    radius: usize,
+}
 
 impl Kernel {
     /// The kernel that takes an image from one blur to a greater one.
     pub fn between(from: f32, to: f32) -> Self {
         let variance = f64::from(to * to - from * from);
         let radius = (8.0 * variance.sqrt() + 1.0).round() as usize / 2;
-        assert!(radius <= COLUMNS.min(REACH * ROWS), "the kernel reaches past a neighbour");
+        assert!(radius <= WIDEST, "a kernel of radius {radius}");
         let bell = |k: usize| (-0.5 * (k * k) as f64 / variance).exp();
         let sum = 2.0 * (0..=radius).map(bell).sum::<f64>() - 1.0;
-        Self((0..=radius).map(|k| (bell(k) / sum) as f32).collect())
-    }
-
-    fn radius(&self) -> usize {
-        self.0.len() - 1
+        Self { weights: std::array::from_fn(|k| (bell(k) / sum) as f32), radius }
     }
 }
 
@@ -52,7 +53,7 @@ pub fn advance<S: Simd>(
     target: &mut Plane,
     scratch: &mut Scratch,
 ) {
-    let (number, radius) = (target.len(), kernel.radius());
+    let (number, radius) = (target.len(), kernel.radius);
     let reach = radius.div_ceil(ROWS);
     if number + reach >= source.len() {
         return;
@@ -76,7 +77,10 @@ pub fn advance<S: Simd>(
         let mut inked = [0_u32; RUN + 2];
         for slot in 0..RUN + 2 {
             if wanted[slot] != 0 {
-                let blocks = strips.map(|strip| strip.block(start + slot - 1));
+                let mut blocks = [strips[REACH].block(start + slot - 1); 2 * REACH + 1];
+                for (block, strip) in blocks.iter_mut().zip(strips) {
+                    *block = strip.block(start + slot - 1);
+                }
                 inked[slot] = down(simd, kernel, blocks, scratch, slot);
             } else {
                 scratch.0.iter_mut().for_each(|row| row[slot * COLUMNS..][..COLUMNS].fill(0.0));
@@ -96,89 +100,77 @@ pub fn advance<S: Simd>(
     }
 }
 
+/// Σ wₖ(p₋ₖ + pₖ) for `$rows` rows at once, where `$pixel` gives p for a `$row` and a `$shift`.
+///
+/// The shifts are written out so that every index is a constant. Going down, the compiler then
+/// sees that neighbouring rows share most of their loads.
+macro_rules! convolve {
+    ($kernel:expr, $rows:expr, |$row:ident, $shift:ident| $pixel:expr) => {
+        convolve!($kernel, $rows, |$row, $shift| $pixel, 1 2 3 4 5 6 7 8 9 10 11 12 13)
+    };
+    ($kernel:expr, $rows:expr, |$row:ident, $shift:ident| $pixel:expr, $($k:literal)*) => {{
+        let at = { #[inline(always)] |$row: usize, $shift: isize| $pixel };
+        let mut sums = [at(0, 0); $rows];
+        for (row, sum) in sums.iter_mut().enumerate() {
+            *sum = at(row, 0) * $kernel.weights[0];
+        }
+        'shifts: {$(
+            if $k > $kernel.radius {
+                break 'shifts;
+            }
+            for (row, sum) in sums.iter_mut().enumerate() {
+                *sum = (at(row, -$k) + at(row, $k)).mul_add($kernel.weights[$k], *sum);
+            }
+        )*}
+        sums
+    }};
+}
+
 /// Blurs the middle one of a pile of blocks vertically. Returns a bit for each column not blank.
 #[inline(always)]
-fn down<S: Simd>(
-    simd: S,
-    kernel: &Kernel,
-    blocks: [&Block; 2 * REACH + 1],
-    scratch: &mut Scratch,
-    slot: usize,
-) -> u32 {
-    let lanes = S::f32s::LEN;
+fn down<S: Simd>(simd: S, kernel: &Kernel, blocks: [&Block; 2 * REACH + 1], scratch: &mut Scratch, slot: usize) -> u32 {
     let mut inked = 0;
-    for x in (0..COLUMNS).step_by(lanes) {
-        let mut pile = [S::f32s::splat(simd, 0.0); (2 * REACH + 1) * ROWS];
-        for (lines, block) in pile.as_chunks_mut::<ROWS>().0.iter_mut().zip(blocks) {
-            for (line, values) in lines.iter_mut().zip(&block.0) {
-                *line = S::f32s::from_slice(simd, &values[x..x + lanes]);
-            }
-        }
-        let (sums, peak) = convolve(
-            simd,
-            kernel,
-            #[inline(always)]
-            |row, shift| pile[(REACH * ROWS + row).wrapping_add_signed(shift)],
-        );
-        for (sum, row) in sums.iter().zip(&mut scratch.0) {
-            sum.store_slice(&mut row[slot * COLUMNS + x..][..lanes]);
-        }
-        inked |= (peak.simd_gt(FAINT).to_bitmask() as u32) << x;
+    for x in (0..COLUMNS).step_by(S::f32s::LEN) {
+        let upper = half_down::<S, 0>(simd, kernel, blocks, scratch, slot, x);
+        let lower = half_down::<S, { ROWS / 2 }>(simd, kernel, blocks, scratch, slot, x);
+        inked |= (upper.max(lower).simd_gt(FAINT).to_bitmask() as u32) << x;
     }
     inked
+}
+
+/// Half of the rows, since those and their inputs fit in 16 registers. Returns their magnitude.
+#[inline(always)]
+fn half_down<S: Simd, const TOP: usize>(simd: S, kernel: &Kernel, blocks: [&Block; 2 * REACH + 1], scratch: &mut Scratch, slot: usize, x: usize) -> S::f32s {
+    let sums = convolve!(kernel, ROWS / 2, |row, shift| {
+        let y = (REACH * ROWS + TOP + row).wrapping_add_signed(shift);
+        S::f32s::from_slice(simd, &blocks[y / ROWS].0[y % ROWS][x..x + S::f32s::LEN])
+    });
+    store(simd, sums, &mut scratch.0[TOP..], slot * COLUMNS + x)
 }
 
 /// Blurs one slot of the scratch horizontally into `block`, and says whether that is not blank.
 #[inline(always)]
-fn across<S: Simd>(
-    simd: S,
-    kernel: &Kernel,
-    scratch: &Scratch,
-    slot: usize,
-    block: &mut Block,
-) -> bool {
-    let lanes = S::f32s::LEN;
-    let mut inked = false;
-    for x in (0..COLUMNS).step_by(lanes) {
-        let centre = slot.clamp(1, RUN) * COLUMNS + x;
-        let (sums, peak) = convolve(
-            simd,
-            kernel,
-            #[inline(always)]
-            |row, shift| {
-                S::f32s::from_slice(
-                    simd,
-                    &scratch.0[row][centre.wrapping_add_signed(shift)..][..lanes],
-                )
-            },
-        );
-        for (sum, line) in sums.iter().zip(&mut block.0) {
-            sum.store_slice(&mut line[x..x + lanes]);
-        }
-        inked |= peak.simd_gt(FAINT).any_true();
+fn across<S: Simd>(simd: S, kernel: &Kernel, scratch: &Scratch, slot: usize, block: &mut Block) -> bool {
+    let mut peak = S::f32s::splat(simd, 0.0);
+    for x in (0..COLUMNS).step_by(S::f32s::LEN) {
+        let start = (slot - 1) * COLUMNS + x;
+        let span = start..start + 2 * COLUMNS + S::f32s::LEN;
+        let sums = convolve!(kernel, ROWS, |row, shift| {
+            let pixels = &scratch.0[row][span.clone()][COLUMNS.wrapping_add_signed(shift)..];
+            S::f32s::from_slice(simd, &pixels[..S::f32s::LEN])
+        });
+        peak = peak.max(store(simd, sums, &mut block.0, x));
     }
-    inked
+    peak.simd_gt(FAINT).any_true()
 }
 
-/// The weighted sums of `at(row, shift)` over all shifts, and their greatest magnitude.
+/// Stores a vector in each row, and returns the greatest magnitude in each lane.
 #[inline(always)]
-fn convolve<S: Simd>(
-    simd: S,
-    kernel: &Kernel,
-    at: impl Fn(usize, isize) -> S::f32s,
-) -> ([S::f32s; ROWS], S::f32s) {
-    let mut sums = [S::f32s::splat(simd, kernel.0[0]); ROWS];
-    for (row, sum) in sums.iter_mut().enumerate() {
-        *sum *= at(row, 0);
-    }
-    for (shift, &weight) in (1..COLUMNS as isize + 1).zip(&kernel.0[1..]) {
-        for (row, sum) in sums.iter_mut().enumerate() {
-            *sum = (at(row, -shift) + at(row, shift)).mul_add(weight, *sum);
-        }
-    }
-    let mut peak = sums[0].abs();
-    for sum in &sums[1..] {
+fn store<S: Simd, const N: usize, const WIDTH: usize>(simd: S, sums: [S::f32s; N], rows: &mut [[f32; WIDTH]], x: usize) -> S::f32s {
+    let mut peak = S::f32s::splat(simd, 0.0);
+    for (sum, row) in sums.iter().zip(rows) {
+        sum.store_slice(&mut row[x..x + S::f32s::LEN]);
         peak = peak.max(sum.abs());
     }
-    (sums, peak)
+    peak
 }

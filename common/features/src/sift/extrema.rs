@@ -42,6 +42,7 @@ pub struct Extremum {
 }
 
 /// The layers of an octave, and the size of its image.
+#[derive(Default)]
 pub struct ScaleSpace {
     pub layers: [Plane; LAYERS],
     pub width: usize,
@@ -64,38 +65,42 @@ impl ScaleSpace {
     /// Lists the samples of a block that stand out from the nearest neighbours in that block.
     #[inline(always)]
     fn screen<S: Simd>(&self, simd: S, strip: usize, column: usize, candidates: &mut Vec<Sample>) {
-        let zero = f32x16::splat(simd, 0.0);
-        let mut differences = [[zero; ROWS + 2]; LAYERS - 1];
-        let mut lower = [zero; ROWS + 2];
-        for (layer, plane) in self.layers.iter().enumerate() {
-            let [above, block, below] =
-                [strip - 1, strip, strip + 1].map(|strip| &plane.strip(strip).block(column).0);
-            for row in 0..ROWS + 2 {
-                let line = match row {
-                    0 => &above[ROWS - 1],
-                    1..=ROWS => &block[row - 1],
-                    _ => &below[0],
-                };
-                let upper = f32x16::load_array_ref(simd, line);
-                if layer > 0 {
-                    differences[layer - 1][row] = upper - lower[row];
-                }
-                lower[row] = upper;
+        let mut piles = [[self.layers[0].strip(strip).block(column); 3]; LAYERS];
+        for (pile, plane) in piles.iter_mut().zip(&self.layers) {
+            for (index, block) in pile.iter_mut().enumerate() {
+                *block = plane.strip(strip + index - 1).block(column);
             }
         }
-        for layer in 1..=STEPS {
-            let (finer, here, coarser) =
-                (&differences[layer - 1], &differences[layer], &differences[layer + 1]);
+        let zero = f32x16::splat(simd, 0.0);
+        for layer in 1..STEPS + 1 {
+            // Rows count from the top of the block above.
+            let difference = {
+                #[inline(always)]
+                |layer: usize, row: usize| {
+                    f32x16::load_array_ref(simd, &piles[layer + 1][row / ROWS].0[row % ROWS])
+                        - f32x16::load_array_ref(simd, &piles[layer][row / ROWS].0[row % ROWS])
+                }
+            };
+            let mut peak = zero;
+            for row in ROWS..2 * ROWS {
+                peak = peak.max(difference(layer, row).abs());
+            }
+            if !peak.simd_gt(CANDIDATE_CONTRAST).any_true() {
+                continue;
+            }
+            let (mut above, mut value) = (difference(layer, ROWS - 1), difference(layer, ROWS));
             let mut found = 0_u128;
-            for row in 1..=ROWS {
+            for row in ROWS..2 * ROWS {
                 // Within a layer D is so smooth that magnitudes serve for both signs at once.
-                let value = here[row];
-                let pile = here[row - 1].abs().max(value.abs()).max(here[row + 1].abs());
-                let around =
-                    pile.max(pile.slide::<1>(zero)).max(zero.slide::<{ COLUMNS - 1 }>(pile));
-                let in_scale = ((value - finer[row]) * value).min((value - coarser[row]) * value);
-                let margin = in_scale.min(value.abs() - around.max(CANDIDATE_CONTRAST));
-                found |= u128::from(margin.simd_ge(0.0).to_bitmask()) << ((row - 1) * COLUMNS);
+                let below = difference(layer, row + 1);
+                let pile = above.abs().max(value.abs()).max(below.abs());
+                let beside = pile.slide::<1>(zero).max(zero.slide::<{ COLUMNS - 1 }>(pile));
+                let in_layer = value.abs() - pile.max(beside).max(CANDIDATE_CONTRAST);
+                let finer = (value - difference(layer - 1, row)) * value;
+                let coarser = (value - difference(layer + 1, row)) * value;
+                let stands_out = in_layer.min(finer).min(coarser).simd_ge(0.0);
+                found = found >> COLUMNS | u128::from(stands_out.to_bitmask()) << ((ROWS - 1) * COLUMNS);
+                (above, value) = (value, below);
             }
             while found != 0 {
                 let bit = found.trailing_zeros() as usize;

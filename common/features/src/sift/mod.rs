@@ -12,18 +12,20 @@ mod blur;
 mod descriptor;
 mod extrema;
 mod gradients;
-mod octave;
 mod orientation;
 mod plane;
+mod pyramid;
 mod rows;
 #[cfg(test)]
 mod tests;
 
-use fearless_simd::{Level, dispatch};
+use std::cell::Cell;
+
+use fearless_simd::dispatch;
 use image::GrayImage;
 
 use crate::Descriptors;
-use octave::{Octave, Workspace};
+use pyramid::Pyramid;
 
 /// The length of a descriptor: 4 × 4 cells of 8 directions.
 pub const DIM: usize = 128;
@@ -36,6 +38,8 @@ const STEPS: usize = 3;
 const LAYERS: usize = STEPS + 3;
 /// Wider pages are described in parts, side by side, which bounds the working memory.
 const WIDEST: usize = 1 << 14;
+/// A thread keeps the working memory of a page up to this wide for its next page.
+const WIDEST_SPARE: u32 = 3000;
 
 /// Where a descriptor was taken.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,7 +61,12 @@ pub fn describe(page: &GrayImage) -> Descriptors {
 
 /// The keypoints of a page, and a descriptor for each.
 pub fn detect_and_describe(page: &GrayImage) -> (Vec<Keypoint>, Descriptors) {
-    extract(ductus_numeric::level(), page)
+    // Asking the system for fresh memory would take a fifth of a small page's time.
+    thread_local!(static SPARE: Cell<Option<Pyramid>> = const { Cell::new(None) });
+    let mut pyramid = SPARE.take().unwrap_or_else(Pyramid::new);
+    let features = dispatch!(ductus_numeric::level(), simd => pyramid.extract(simd, page));
+    SPARE.set((page.width() <= WIDEST_SPARE).then_some(pyramid));
+    features
 }
 
 /// The most working memory, in bytes, that a page takes besides itself and its descriptors.
@@ -68,18 +77,3 @@ pub fn memory(pixels: u64) -> u64 {
     bytes * (4 * pixels).min((2 * WIDEST * plane::HELD_ROWS) as u64)
 }
 
-fn extract(level: Level, page: &GrayImage) -> (Vec<Keypoint>, Descriptors) {
-    let (width, height) = (page.width() as usize, page.height() as usize);
-    let mut work = Workspace::new();
-    for left in (0..width).step_by(WIDEST) {
-        let (columns, first) = (left..width.min(left + WIDEST), work.keypoints.len());
-        let mut octaves = Octave::all(2 * columns.len(), 2 * height);
-        if !octaves.is_empty() {
-            dispatch!(level, simd => rows::doubled(simd, page, columns, |row| {
-                octave::push(simd, &mut octaves, row, &mut work);
-            }));
-        }
-        work.keypoints[first..].iter_mut().for_each(|keypoint| keypoint.x += left as f32);
-    }
-    (work.keypoints, Descriptors::new(DIM, work.descriptors))
-}

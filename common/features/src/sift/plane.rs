@@ -25,7 +25,6 @@ const HELD: usize = 16;
 pub struct Block(pub [[f32; COLUMNS]; ROWS]);
 
 /// [`ROWS`] rows of a plane.
-#[derive(Clone)]
 pub struct Strip {
     /// For each column of blocks, its place in `blocks`. Place 0 is the blank block.
     places: Vec<u16>,
@@ -58,19 +57,27 @@ impl Strip {
     }
 }
 
+impl Default for Strip {
+    fn default() -> Self {
+        Self { places: Vec::new(), blocks: vec![Block::default()], used: 1 }
+    }
+}
+
 /// The latest strips of a layer. Those above the first are blank.
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Plane {
     strips: [Strip; HELD],
     len: usize,
 }
 
 impl Plane {
-    /// A plane without any strip yet, for an image of this width.
-    pub fn new(width: usize) -> Self {
-        let places = vec![0; (width + 2 * MARGIN).div_ceil(COLUMNS)];
-        let blank = Strip { places, blocks: vec![Block::default()], used: 1 };
-        Self { strips: std::array::from_fn(|_| blank.clone()), len: 0 }
+    /// Starts on an image of this width, keeping the memory of the last.
+    pub fn reset(&mut self, width: usize) {
+        for strip in &mut self.strips {
+            strip.places.clear();
+            strip.places.resize((width + 2 * MARGIN).div_ceil(COLUMNS), 0);
+        }
+        self.len = 0;
     }
 
     /// How many strips have been added.

@@ -11,42 +11,38 @@ use super::plane::{COLUMNS, FAINT, MARGIN, ROWS, Strip};
 /// Enough rows to mirror the margin and round it up to whole strips.
 const KEPT: usize = MARGIN + 2 * ROWS;
 
-/// Hands `take` each row of these columns of the page, less the paper's grey, at twice the size.
+/// Some columns of a page, less the paper's grey, at twice the size.
 ///
 /// Interpolation is linear with pixel centres at half-integers, so a new pixel is ¾ of the nearest
-/// old one and ¼ of the next nearest. The page must not be empty.
-#[simd]
-pub fn doubled<S: Simd>(
-    _: S,
-    page: &GrayImage,
+/// old one and ¼ of the next nearest.
+pub struct Doubled<'a> {
+    page: &'a GrayImage,
     columns: Range<usize>,
-    mut take: impl FnMut(&[f32]),
-) {
-    let (paper, width) = (f32::from(paper(page)), columns.len());
-    let mut narrow = vec![0.0; width + 2];
-    let [mut above, mut below, mut mixed] = [(); 3].map(|()| vec![0.0; 2 * width]);
-    let rows = page.chunks_exact(page.width() as usize).take(page.height() as usize);
-    for (y, row) in rows.enumerate() {
-        for (value, &grey) in narrow[1..].iter_mut().zip(&row[columns.clone()]) {
-            *value = f32::from(grey) - paper;
-        }
-        (narrow[0], narrow[width + 1]) = (narrow[1], narrow[width]);
-        for (pair, near) in below.as_chunks_mut().0.iter_mut().zip(narrow.windows(3)) {
-            *pair = [0.75 * near[1] + 0.25 * near[0], 0.75 * near[1] + 0.25 * near[2]];
-        }
-        if y == 0 {
-            take(&below);
-        } else {
-            for (near, far) in [(&above, &below), (&below, &above)] {
-                for ((value, near), far) in mixed.iter_mut().zip(near).zip(far) {
-                    *value = 0.75 * near + 0.25 * far;
-                }
-                take(&mixed);
-            }
-        }
-        std::mem::swap(&mut above, &mut below);
+    paper: f32,
+    /// A quarter of one row at the page's width, with its end pixels repeated.
+    narrow: Vec<f32>,
+}
+
+impl<'a> Doubled<'a> {
+    pub fn new(page: &'a GrayImage, columns: Range<usize>) -> Self {
+        Self { page, narrow: vec![0.0; columns.len() + 2], columns, paper: paper(page).into() }
     }
-    take(&above);
+
+    /// Writes row `y`.
+    #[simd]
+    pub fn write<S: Simd>(&mut self, _: S, y: usize, row: &mut [f32]) {
+        let (width, last) = (self.columns.len(), self.page.height() as usize - 1);
+        let line = |y: usize| &self.page.as_raw()[y * self.page.width() as usize..][self.columns.clone()];
+        let next = if y.is_multiple_of(2) { (y / 2).saturating_sub(1) } else { last.min(y / 2 + 1) };
+        let paper = self.paper / 4.0;
+        for ((quarter, &near), &far) in self.narrow[1..].iter_mut().zip(line(y / 2)).zip(line(next)) {
+            *quarter = (3 * i32::from(near) + i32::from(far)) as f32 / 16.0 - paper;
+        }
+        (self.narrow[0], self.narrow[width + 1]) = (self.narrow[1], self.narrow[width]);
+        for (pair, near) in row.as_chunks_mut().0.iter_mut().zip(self.narrow.windows(3)) {
+            *pair = [3.0 * near[1] + near[0], 3.0 * near[1] + near[2]];
+        }
+    }
 }
 
 /// The commonest grey in a sample of the page. A wrong guess costs time, not accuracy.
@@ -58,8 +54,8 @@ fn paper(page: &GrayImage) -> u8 {
 
 /// Writes every other pixel of one line of a strip, from the margin on, to `row`.
 #[simd]
-pub fn halve<S: Simd>(simd: S, strip: &Strip, line: usize, row: &mut [[f32; COLUMNS]]) {
-    for (index, out) in row.iter_mut().enumerate() {
+pub fn halve<S: Simd>(simd: S, strip: &Strip, line: usize, row: &mut [f32]) {
+    for (index, out) in row.as_chunks_mut().0.iter_mut().enumerate() {
         let column = MARGIN / COLUMNS + 2 * index;
         let left = f32x16::load_array_ref(simd, &strip.block(column).0[line]);
         let right = f32x16::load_array_ref(simd, &strip.block(column + 1).0[line]);
@@ -68,26 +64,29 @@ pub fn halve<S: Simd>(simd: S, strip: &Strip, line: usize, row: &mut [[f32; COLU
 }
 
 /// Gathers an image's rows into strips, and mirrors them into the margin.
+#[derive(Default)]
 pub struct Inlet {
     width: usize,
     height: usize,
-    rows: Vec<Vec<f32>>,
+    rows: [Vec<f32>; KEPT],
     received: usize,
 }
 
 impl Inlet {
-    /// An inlet for an image of at least 2 × 2 pixels.
-    pub fn new(width: usize, height: usize) -> Self {
-        let row = vec![0.0; (width + 2 * MARGIN).next_multiple_of(COLUMNS)];
-        Self { width, height, rows: vec![row; KEPT.min(height)], received: 0 }
+    /// Starts on an image of at least 2 × 2 pixels.
+    pub fn reset(&mut self, width: usize, height: usize) {
+        (self.width, self.height, self.received) = (width, height, 0);
+        for row in self.rows.iter_mut().take(height) {
+            row.resize((width + 2 * MARGIN).next_multiple_of(COLUMNS), 0.0);
+        }
     }
 
-    /// Takes the next row. Values past the image's width are ignored.
-    pub fn push(&mut self, values: &[f32]) {
+    /// Lets `write` give the next row. It is offered whole blocks; what is past the image is lost.
+    pub fn push(&mut self, write: impl FnOnce(&mut [f32])) {
         let row = &mut self.rows[self.received % KEPT];
-        row[MARGIN..][..self.width].copy_from_slice(&values[..self.width]);
+        write(&mut row[MARGIN..][..self.width.next_multiple_of(COLUMNS)]);
         for x in (0..MARGIN).chain(MARGIN + self.width..row.len()) {
-            row[x] = values[mirror(x, self.width)];
+            row[x] = row[MARGIN + mirror(x, self.width)];
         }
         self.received += 1;
     }

@@ -4,45 +4,75 @@
 //! below it by its kernel's reach, and the search for keypoints trails them all by a descriptor's.
 
 use std::collections::HashSet;
+use std::mem::take;
 
 use fearless_simd::prelude::*;
+use image::GrayImage;
 
 use super::blur::{self, Kernel};
 use super::descriptor::Describer;
 use super::extrema::{BORDER, DRIFT, Sample, ScaleSpace};
 use super::gradients::{Gradients, RADIUS};
-use super::plane::{COLUMNS, MARGIN, Plane, ROWS};
-use super::rows::{self, Inlet};
-use super::{Keypoint, LAYERS, SIGMA, STEPS, orientation};
+use super::plane::{MARGIN, Plane, ROWS};
+use super::rows::{self, Doubled, Inlet};
+use super::{DIM, Keypoint, LAYERS, SIGMA, STEPS, WIDEST, orientation};
+use crate::Descriptors;
 
 /// The blur that a page is taken to have, in pixels of its doubled copy.
 const SCANNER_SIGMA: f32 = 1.0;
 /// How many strips below its candidate a keypoint may read.
 const LOOKAHEAD: usize = (DRIFT + RADIUS + 1).div_ceil(ROWS);
 
-/// What the octaves share: their working memory, and what they have found.
-pub struct Workspace {
+/// The working memory for a page, which can serve the next page too.
+pub struct Pyramid {
+    octaves: Vec<Octave>,
+    work: Workspace,
+}
+
+/// What the octaves share: room to work in, and what they have found.
+struct Workspace {
     scratch: Box<blur::Scratch>,
     gradients: Gradients,
     describer: Describer,
-    pub keypoints: Vec<Keypoint>,
-    pub descriptors: Vec<u8>,
+    keypoints: Vec<Keypoint>,
+    descriptors: Vec<u8>,
 }
 
-impl Workspace {
+impl Pyramid {
     pub fn new() -> Self {
-        Self {
-            scratch: blur::Scratch::new(),
-            gradients: Gradients::new(),
-            describer: Describer::new(),
-            keypoints: Vec::new(),
-            descriptors: Vec::new(),
+        let work = Workspace { scratch: blur::Scratch::new(), gradients: Gradients::new(), describer: Describer::new(), keypoints: Vec::new(), descriptors: Vec::new() };
+        Self { octaves: Vec::new(), work }
+    }
+
+    /// The keypoints and descriptors of a page.
+    pub fn extract<S: Simd>(&mut self, simd: S, page: &GrayImage) -> (Vec<Keypoint>, Descriptors) {
+        let (width, height) = (page.width() as usize, page.height() as usize);
+        for left in (0..width).step_by(WIDEST) {
+            let columns = left..width.min(left + WIDEST);
+            let mut size = (2 * columns.len(), 2 * height);
+            let mut count = 0;
+            while size.0.min(size.1) > 2 * BORDER {
+                if count == self.octaves.len() {
+                    self.octaves.push(Octave::new(count));
+                }
+                self.octaves[count].reset(left, size);
+                (count, size) = (count + 1, (size.0 / 2, size.1 / 2));
+            }
+            if count == 0 {
+                break;
+            }
+            let mut doubled = Doubled::new(page, columns);
+            for y in 0..2 * height {
+                self.octaves[0].inlet.push(|row| doubled.write(simd, y, row));
+                flow(simd, &mut self.octaves[..count], &mut self.work);
+            }
         }
+        (take(&mut self.work.keypoints), Descriptors::new(DIM, take(&mut self.work.descriptors)))
     }
 }
 
 /// The scale space at one resolution.
-pub struct Octave {
+struct Octave {
     inlet: Inlet,
     /// The doubled page and the kernel to the first layer. Later octaves arrive blurred.
     sharp: Option<(Plane, Kernel)>,
@@ -50,6 +80,8 @@ pub struct Octave {
     space: ScaleSpace,
     /// The size of a pixel, in the page's.
     pixel: f32,
+    /// The page's column at which the image starts.
+    left: f32,
     /// The next strip to search.
     searched: usize,
     /// Where fits have ended. Several candidates may lead to one extremum.
@@ -57,29 +89,27 @@ pub struct Octave {
 }
 
 impl Octave {
-    /// The octaves of a doubled page of this size, down to the last with room for a keypoint.
-    pub fn all(width: usize, height: usize) -> Vec<Self> {
+    fn new(index: usize) -> Self {
         let sigma = |layer: usize| SIGMA * (layer as f32 / STEPS as f32).exp2();
-        (0..)
-            .map(|index| (index, width >> index, height >> index))
-            .take_while(|&(_, width, height)| width.min(height) > 2 * BORDER)
-            .map(|(index, width, height)| Self {
-                inlet: Inlet::new(width, height),
-                sharp: (index == 0)
-                    .then(|| (Plane::new(width), Kernel::between(SCANNER_SIGMA, SIGMA))),
-                kernels: std::array::from_fn(|layer| {
-                    Kernel::between(sigma(layer), sigma(layer + 1))
-                }),
-                space: ScaleSpace {
-                    layers: std::array::from_fn(|_| Plane::new(width)),
-                    width,
-                    height,
-                },
-                pixel: 2.0_f32.powi(index - 1),
-                searched: MARGIN / ROWS,
-                fitted: HashSet::new(),
-            })
-            .collect()
+        Self {
+            inlet: Inlet::default(),
+            sharp: (index == 0).then(|| (Plane::default(), Kernel::between(SCANNER_SIGMA, SIGMA))),
+            kernels: std::array::from_fn(|layer| Kernel::between(sigma(layer), sigma(layer + 1))),
+            space: ScaleSpace::default(),
+            pixel: 2.0_f32.powi(index as i32 - 1),
+            left: 0.0,
+            searched: 0,
+            fitted: HashSet::new(),
+        }
+    }
+
+    fn reset(&mut self, left: usize, (width, height): (usize, usize)) {
+        self.inlet.reset(width, height);
+        let sharp = self.sharp.as_mut().map(|(plane, _)| plane);
+        self.space.layers.iter_mut().chain(sharp).for_each(|plane| plane.reset(width));
+        (self.space.width, self.space.height) = (width, height);
+        (self.left, self.searched) = (left as f32, MARGIN / ROWS);
+        self.fitted.clear();
     }
 
     /// Takes in one more strip and blurs it onwards, unless it has not come or is not needed.
@@ -113,7 +143,7 @@ impl Octave {
                 {
                     work.descriptors.extend_from_slice(&descriptor);
                     work.keypoints.push(Keypoint {
-                        x: ((extremum.sample.x - MARGIN) as f32 + extremum.offset[0]) * self.pixel,
+                        x: self.left + ((extremum.sample.x - MARGIN) as f32 + extremum.offset[0]) * self.pixel,
                         y: ((extremum.sample.y - MARGIN) as f32 + extremum.offset[1]) * self.pixel,
                         size: 2.0 * extremum.sigma * self.pixel,
                         angle: 360.0 * (1.0 - direction).fract(),
@@ -125,18 +155,18 @@ impl Octave {
     }
 }
 
-/// Gives the first of `octaves` its next row, and does all the work that this makes possible.
-pub fn push<S: Simd>(simd: S, octaves: &mut [Octave], row: &[f32], work: &mut Workspace) {
+/// Does all the work that a new row in the first of `octaves` makes possible.
+fn flow<S: Simd>(simd: S, octaves: &mut [Octave], work: &mut Workspace) {
     let Some((octave, smaller)) = octaves.split_first_mut() else { return };
-    octave.inlet.push(row);
     while octave.advance(simd, &mut work.scratch) {
         let twice_blurred = &octave.space.layers[STEPS];
         let Some(newest) = twice_blurred.len().checked_sub(1) else { continue };
-        let mut half = vec![[0.0; COLUMNS]; octave.space.width.div_ceil(2 * COLUMNS)];
         for line in (0..ROWS).step_by(2) {
-            if (MARGIN..MARGIN + octave.space.height - 1).contains(&(newest * ROWS + line)) {
-                rows::halve(simd, twice_blurred.strip(newest), line, &mut half);
-                push(simd, smaller, half.as_flattened(), work);
+            if let Some(next) = smaller.first_mut()
+                && (MARGIN..MARGIN + octave.space.height - 1).contains(&(newest * ROWS + line))
+            {
+                next.inlet.push(|row| rows::halve(simd, twice_blurred.strip(newest), line, row));
+                flow(simd, smaller, work);
             }
         }
         if newest >= octave.searched + LOOKAHEAD {
