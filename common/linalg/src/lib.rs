@@ -1,0 +1,112 @@
+//! Matrix products and eigenvectors that do not depend on the number of threads.
+//!
+//! faer is slow to compile, so all use of it is here, behind functions that are not generic.
+//! Matrices are slices in row order. Work is split into blocks of a fixed size, each of which one
+//! thread computes.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par, Side};
+use rayon::prelude::*;
+
+/// Rows of a result in one piece of work.
+const BLOCK: usize = 96;
+
+/// The eigenvalues of a symmetric matrix, largest first, and its unit eigenvectors as rows.
+#[derive(Clone, Debug)]
+pub struct Eigen {
+    /// The eigenvalues.
+    pub values: Vec<f64>,
+    /// A row for each eigenvalue.
+    pub vectors: Vec<f64>,
+}
+
+/// Decomposes a symmetric `size` × `size` matrix. Returns `None` if a value is not finite.
+pub fn eigen(matrix: &[f32], size: usize) -> Option<Eigen> {
+    if !matrix.iter().all(|value| value.is_finite()) {
+        return None;
+    }
+    let matrix: Vec<f64> = matrix.iter().copied().map(f64::from).collect();
+    let found =
+        MatRef::from_row_major_slice(&matrix, size, size).self_adjoint_eigen(Side::Lower).ok()?;
+    let values = (0..size).rev().map(|i| found.S()[i]).collect();
+    let vectors = (0..size).rev().flat_map(|i| found.U().col(i).iter().copied()).collect();
+    Some(Eigen { values, vectors })
+}
+
+/// XXᵀ: the dot product of every two rows of `width` values.
+pub fn gram(rows: &[f32], width: usize) -> Vec<f32> {
+    let count = rows.len() / width;
+    let rows = MatRef::from_row_major_slice(rows, count, width);
+    let mut gram = vec![0.0; count * count];
+    let bands = gram.par_chunks_mut(BLOCK * count.max(1)).with_max_len(1);
+    bands.enumerate().for_each(|(index, band)| {
+        let (first, height) = (index * BLOCK, band.len() / count);
+        let lower =
+            MatMut::from_row_major_slice_mut(band, height, count).subcols_mut(0, first + height);
+        multiply(lower, rows.subrows(first, height), rows.subrows(0, first + height).transpose());
+    });
+    for row in 0..count {
+        for column in row + 1..count {
+            gram[row * count + column] = gram[column * count + row];
+        }
+    }
+    gram
+}
+
+/// The product of `left`, whose rows have `inner` values, and `right`, which has `inner` rows.
+pub fn product(left: &[f32], right: &[f32], inner: usize) -> Vec<f32> {
+    let (height, width) = (left.len() / inner, right.len() / inner);
+    let left = MatRef::from_row_major_slice(left, height, inner);
+    let right = MatRef::from_row_major_slice(right, inner, width);
+    let mut result = vec![0.0; height * width];
+    let mut rest = MatMut::from_row_major_slice_mut(&mut result, height, width);
+    let mut pieces = Vec::new();
+    for first in (0..width).step_by(16 * BLOCK) {
+        let columns = (16 * BLOCK).min(width - first);
+        let piece;
+        (piece, rest) = rest.split_at_col_mut(columns);
+        pieces.push((piece, right.subcols(first, columns)));
+    }
+    pieces.into_par_iter().for_each(|(piece, right)| multiply(piece, left, right));
+    result
+}
+
+fn multiply(result: MatMut<'_, f32>, left: MatRef<'_, f32>, right: MatRef<'_, f32>) {
+    matmul(result, Accum::Replace, left, right, 1.0, Par::Seq);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matrix(len: usize) -> Vec<f32> {
+        (0..len).map(|i| ((i * i % 1009) as f32).sin()).collect()
+    }
+
+    #[test]
+    fn products_match_naive_sums_across_block_borders() {
+        let (count, width) = (BLOCK + 5, 16 * BLOCK + 7);
+        let (rows, left) = (matrix(count * width), matrix(3 * count));
+        for (index, got) in gram(&rows, width).iter().enumerate() {
+            let (a, b) = (&rows[index / count * width..], &rows[index % count * width..]);
+            assert!((got - (0..width).map(|i| a[i] * b[i]).sum::<f32>()).abs() < 1e-2);
+        }
+        for (index, got) in product(&left, &rows, count).iter().enumerate() {
+            let term = |i: usize| left[index / width * count + i] * rows[i * width + index % width];
+            assert!((got - (0..count).map(term).sum::<f32>()).abs() < 1e-3);
+        }
+    }
+
+    #[test]
+    fn eigenvectors_rebuild_their_matrix() {
+        let symmetric = gram(&matrix(9 * 20), 20);
+        let Eigen { values, vectors } = eigen(&symmetric, 9).unwrap();
+        assert!(values.is_sorted_by(|a, b| a >= b));
+        for (index, &expected) in symmetric.iter().enumerate() {
+            let term =
+                |k: usize| values[k] * vectors[9 * k + index / 9] * vectors[9 * k + index % 9];
+            assert!(((0..9).map(term).sum::<f64>() - f64::from(expected)).abs() < 1e-9);
+        }
+        assert!(eigen(&[f32::NAN], 1).is_none());
+    }
+}

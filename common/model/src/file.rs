@@ -1,0 +1,174 @@
+//! A model as a safetensors file.
+//!
+//! The metadata has one entry, `ductus`: a JSON object with the `format`, the `recipe` and a BLAKE3
+//! `checksum` of the recipe's text and all tensors. Several entries would be written in a random
+//! order, and equal models must have equal bytes.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
+use ductus_gmm::Gmm;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::local_whitening::LocalWhitening;
+use crate::page_whitening::PageWhitening;
+use crate::{Model, ModelError};
+
+/// Raised whenever the same recipe and tensors would give other vectors.
+const FORMAT: u32 = 1;
+const KEY: &str = "ductus";
+
+#[derive(Deserialize)]
+struct Version {
+    format: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    recipe: Box<RawValue>,
+    checksum: String,
+}
+
+impl Model {
+    /// The model's file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut tensors = Tensors::default();
+        for (index, (ubm, whitening)) in self.ubms.iter().zip(&self.local_whitenings).enumerate() {
+            let shape = [ubm.components(), ubm.dim()];
+            tensors.put(format!("{index}.weights"), &shape[..1], ubm.weights());
+            tensors.put(format!("{index}.means"), &shape, ubm.means());
+            tensors.put(format!("{index}.variances"), &shape, ubm.variances());
+            if let Some(LocalWhitening { matrix, offsets, .. }) = whitening {
+                let shape = [offsets.len(), matrix.len() / offsets.len()];
+                tensors.put(format!("{index}.whitening"), &shape, matrix);
+                tensors.put(format!("{index}.offsets"), &shape[..1], offsets);
+            }
+        }
+        if let Some(PageWhitening { mean, directions }) = self.page_whitening.as_deref() {
+            let shape = [directions.len() / mean.len(), mean.len()];
+            tensors.put("page.mean".into(), &shape[1..], mean);
+            tensors.put("page.directions".into(), &shape, directions);
+        }
+        let recipe = serde_json::value::to_raw_value(&self.recipe).expect("a recipe is plain data");
+        let header = Header { format: FORMAT, checksum: tensors.checksum(&recipe), recipe };
+        let header = serde_json::to_string(&header).expect("a header is plain data");
+        safetensors::serialize(tensors.0, Some(HashMap::from([(KEY.into(), header)])))
+            .expect("the tensors fit their shapes")
+    }
+
+    /// Reads a model's file, at any stage of training.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
+        let (header, tensors) = open(bytes)?;
+        let recipe = serde_json::from_str(header.recipe.get()).map_err(|_| ModelError::Damaged)?;
+        let mut model = Self::untrained(recipe, None)?;
+        if !tensors.0.contains_key("0.weights") {
+            return Ok(model);
+        }
+        for (index, stream) in model.recipe.streams.iter().enumerate() {
+            let shape = [stream.components, stream.dim()];
+            let part = "mixtures";
+            let ubm = Gmm::new(
+                tensors.get(&format!("{index}.weights"), &shape[..1], part)?,
+                tensors.get(&format!("{index}.means"), &shape, part)?,
+                tensors.get(&format!("{index}.variances"), &shape, part)?,
+            );
+            model.ubms.push(ubm?);
+            let whitening = stream.local_whitening.map(|dim| {
+                let (shape, part) = ([dim, stream.features.dim()], "local whitening");
+                let matrix = tensors.get(&format!("{index}.whitening"), &shape, part)?;
+                let offsets = tensors.get(&format!("{index}.offsets"), &shape[..1], part)?;
+                Ok::<_, ModelError>(LocalWhitening::new(matrix, offsets))
+            });
+            model.local_whitenings.push(whitening.transpose()?);
+        }
+        if let (Some(_), Some(view)) =
+            (model.recipe.page_whitening, tensors.0.get("page.directions"))
+        {
+            let shape = [view.shape().first().copied().unwrap_or(0), model.dimensions()];
+            let mean = tensors.get("page.mean", &shape[1..], "page whitening")?;
+            let directions = tensors.get("page.directions", &shape, "page whitening")?;
+            model.page_whitening = Some(Arc::new(PageWhitening { mean, directions }));
+        }
+        Ok(model)
+    }
+
+    /// The BLAKE3 hash of the model's file, in hexadecimal. Only vectors from models with one hash
+    /// can be compared.
+    pub fn hash(&self) -> String {
+        blake3::hash(&self.to_bytes()).to_string()
+    }
+}
+
+/// The file's contents, once its format and checksum are found right.
+fn open(bytes: &[u8]) -> Result<(Header, Tensors<'_>), ModelError> {
+    // safetensors refuses a cut-off file and a foreign one alike, so its first bytes decide.
+    let opening = format!("{{\"__metadata__\":{{\"{KEY}\":");
+    let ours = bytes.get(8..).is_some_and(|rest| rest.starts_with(opening.as_bytes()));
+    let unreadable = || if ours { ModelError::Damaged } else { ModelError::NotAModel };
+    let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(|_| unreadable())?;
+    let entries = metadata.metadata().as_ref();
+    let text = entries.and_then(|entries| entries.get(KEY)).ok_or_else(unreadable)?;
+    let Version { format } = serde_json::from_str(text).map_err(|_| ModelError::NotAModel)?;
+    if format > FORMAT {
+        return Err(ModelError::TooNew { found: format, supported: FORMAT });
+    }
+    let header: Header = serde_json::from_str(text).map_err(|_| ModelError::NotAModel)?;
+    let file = SafeTensors::deserialize(bytes).map_err(|_| ModelError::Damaged)?;
+    let tensors = Tensors(file.tensors().into_iter().collect());
+    if format != FORMAT || tensors.checksum(&header.recipe) != header.checksum {
+        return Err(ModelError::Damaged);
+    }
+    Ok((header, tensors))
+}
+
+/// A number that tensors hold.
+trait Element: Pod + Into<f32> {
+    const DTYPE: Dtype;
+}
+
+impl Element for f32 {
+    const DTYPE: Dtype = Dtype::F32;
+}
+
+impl Element for i16 {
+    const DTYPE: Dtype = Dtype::I16;
+}
+
+#[derive(Default)]
+struct Tensors<'a>(BTreeMap<String, TensorView<'a>>);
+
+impl<'a> Tensors<'a> {
+    fn put<T: Element>(&mut self, name: String, shape: &[usize], values: &'a [T]) {
+        let view = TensorView::new(T::DTYPE, shape.to_vec(), cast_slice(values));
+        self.0.insert(name, view.expect("the tensor fits its shape"));
+    }
+
+    /// The values of a tensor of the model's `part`, if it has this shape and they are sane.
+    fn get<T: Element>(
+        &self,
+        name: &str,
+        shape: &[usize],
+        part: &'static str,
+    ) -> Result<Vec<T>, ModelError> {
+        let view =
+            self.0.get(name).filter(|view| view.dtype() == T::DTYPE && view.shape() == shape);
+        let values: Vec<T> =
+            pod_collect_to_vec(view.ok_or(ModelError::Mismatched { part })?.data());
+        let sane = values.iter().fold(true, |sane, &value| sane & (value.into().abs() < 1e10));
+        if sane { Ok(values) } else { Err(ModelError::Damaged) }
+    }
+
+    fn checksum(&self, recipe: &RawValue) -> String {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(recipe.get().as_bytes());
+        for (name, view) in &self.0 {
+            hasher.update(name.as_bytes()).update(view.data());
+        }
+        hasher.finalize().to_string()
+    }
+}

@@ -1,0 +1,118 @@
+//! Whitening of descriptors, so that diagonal Gaussians suit them.
+//!
+//! With the mean m of a sample, and the eigenvectors uᵢ and eigenvalues eᵢ of its covariance, a
+//! descriptor x becomes yᵢ = uᵢ·(x − m) / √eᵢ for the leading i, scaled to unit length. That last
+//! step cancels any common factor, so the matrix is kept as 16-bit integers. Its product with a
+//! descriptor's bytes is exact, and twice as quick as in floats.
+
+use ductus_features::Descriptors;
+use fearless_simd::{Level, dispatch, f32x16, i16x32, i32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::ModelError;
+
+const LANES: usize = 16;
+/// Descriptors multiplied at once: their sums fill most of AVX2's registers.
+const TILE: usize = 6;
+/// The largest weight: 256 of them, times 255, still fit 32 bits.
+const LARGEST: f64 = 32_000.0;
+/// Added to every eigenvalue, as a share of their mean: directions without variance stay finite.
+const RIDGE: f64 = 1e-3;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct LocalWhitening {
+    /// A row for each output.
+    pub matrix: Vec<i16>,
+    /// The product of the matrix and the mean.
+    pub offsets: Vec<f32>,
+    inputs: usize,
+    /// For each 16 outputs and each two inputs, the weights as the kernel multiplies them.
+    packed: Vec<[i16; 2 * LANES]>,
+}
+
+impl LocalWhitening {
+    /// Takes a matrix with a row for each offset, of an even length up to 256.
+    pub fn new(matrix: Vec<i16>, offsets: Vec<f32>) -> Self {
+        let inputs = matrix.len() / offsets.len();
+        let mut packed = vec![[0; 2 * LANES]; offsets.len().div_ceil(LANES) * inputs / 2];
+        for (index, &weight) in matrix.iter().enumerate() {
+            let (output, input) = (index / inputs, index % inputs);
+            packed[(output / LANES * inputs + input) / 2][output % LANES * 2 + input % 2] = weight;
+        }
+        Self { matrix, offsets, inputs, packed }
+    }
+
+    /// Fits `outputs` dimensions to a sample that is not empty.
+    pub fn fit(sample: &Descriptors, outputs: usize) -> Result<Self, ModelError> {
+        let (dim, count) = (sample.dim(), sample.len());
+        let mut sums = vec![0u64; dim];
+        for row in sample.rows() {
+            sums.iter_mut().zip(row).for_each(|(sum, &x)| *sum += u64::from(x));
+        }
+        let mean: Vec<f32> = sums.iter().map(|&sum| sum as f32 / count as f32).collect();
+        let mut scatter = vec![0.0; dim * dim];
+        for block in sample.as_bytes().chunks(1024 * dim) {
+            let column =
+                |(d, mean)| block.chunks_exact(dim).map(move |row| f32::from(row[d]) - mean);
+            let columns: Vec<f32> = mean.iter().copied().enumerate().flat_map(column).collect();
+            let part = ductus_linalg::gram(&columns, block.len() / dim);
+            scatter.iter_mut().zip(part).for_each(|(sum, part)| *sum += part);
+        }
+        let eigen = ductus_linalg::eigen(&scatter, dim)
+            .ok_or(ModelError::Mismatched { part: "descriptors" })?;
+
+        let ridge = RIDGE * eigen.values.iter().sum::<f64>() / dim as f64 + 1e-9;
+        let rows = eigen.vectors.chunks(dim).zip(&eigen.values).take(outputs);
+        let weights: Vec<f64> = rows
+            .flat_map(|(row, value)| row.iter().map(move |u| u / (value.max(0.0) + ridge).sqrt()))
+            .collect();
+        let scale = LARGEST / weights.iter().fold(0.0, |largest, w| w.abs().max(largest));
+        let matrix: Vec<i16> = weights.iter().map(|w| (w * scale).round() as i16).collect();
+        let offset = |row: &[i16]| row.iter().zip(&mean).map(|(&w, m)| f32::from(w) * m).sum();
+        let offsets = matrix.chunks(dim).map(offset).collect();
+        Ok(Self::new(matrix, offsets))
+    }
+
+    /// Appends the whitened form of rows of descriptor bytes.
+    pub fn apply(&self, level: Level, bytes: &[u8], values: &mut Vec<f32>) {
+        dispatch!(level, simd => apply(simd, self, bytes, values));
+    }
+}
+
+#[simd]
+fn apply<S: Simd>(simd: S, whitening: &LocalWhitening, bytes: &[u8], values: &mut Vec<f32>) {
+    let (inputs, outputs) = (whitening.inputs, whitening.offsets.len());
+    let (pairs, lanes) = (inputs / 2, outputs.div_ceil(LANES));
+    let mut offsets = vec![[0.0; LANES]; lanes];
+    offsets.as_flattened_mut()[..outputs].copy_from_slice(&whitening.offsets);
+    let mut words = vec![0i32; TILE * pairs];
+    let mut results = vec![[0.0; LANES]; TILE * lanes];
+    for tile in bytes.chunks(TILE * inputs) {
+        let wide: &mut [i16] = bytemuck::cast_slice_mut(&mut words);
+        wide.iter_mut().zip(tile).for_each(|(wide, &byte)| *wide = byte.into());
+        let rows: [&[i32]; TILE] = std::array::from_fn(|row| &words[row * pairs..][..pairs]);
+        for (lane, offsets) in offsets.iter().enumerate() {
+            let columns = &whitening.packed[lane * pairs..][..pairs];
+            let mut sums = [i32x16::splat(simd, 0); TILE];
+            for (pair, weights) in columns.iter().enumerate() {
+                let weights = i16x32::from_slice(simd, weights);
+                for (sum, row) in sums.iter_mut().zip(rows) {
+                    let input: i16x32<S> = i32x16::splat(simd, row[pair]).bitcast();
+                    *sum += input.pairwise_dot_product(weights);
+                }
+            }
+            for (row, sum) in sums.iter().enumerate() {
+                let centred = sum.to_float::<f32x16<S>>() - f32x16::from_slice(simd, offsets);
+                centred.store_slice(&mut results[row * lanes + lane]);
+            }
+        }
+        for row in results.chunks_exact(lanes).take(tile.len() / inputs) {
+            let mut squares = f32x16::splat(simd, 0.0);
+            for lane in row {
+                squares += f32x16::from_slice(simd, lane) * f32x16::from_slice(simd, lane);
+            }
+            let scale = squares.reduce_sum().max(1.0).sqrt().recip();
+            values.extend(row.as_flattened()[..outputs].iter().map(|value| value * scale));
+        }
+    }
+}
