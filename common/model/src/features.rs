@@ -32,7 +32,8 @@ impl Features {
     /// The length of a descriptor.
     pub fn dim(&self) -> usize {
         match self {
-            Self::Sift { .. } | Self::Contour { .. } => contour::DIM,
+            Self::Sift { .. } => sift::DIM,
+            Self::Contour { .. } => contour::DIM,
         }
     }
 
@@ -69,7 +70,7 @@ impl Features {
     /// The most bytes that describing a page takes, beside the page itself.
     pub(crate) fn memory(&self, pixels: u64) -> u64 {
         match self {
-            Self::Sift { .. } => (32 << 20) + 8 * pixels,
+            Self::Sift { .. } => sift::memory(pixels) + pixels,
             Self::Contour { .. } => (32 << 20) + 3 * pixels,
         }
     }
