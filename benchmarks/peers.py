@@ -1,0 +1,98 @@
+"""The peers' sides of the kernel benchmarks. speed.py runs each in a process of its own."""
+
+import argparse
+import json
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+
+import baseline
+import harness
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def convert(source: Path, scratch: Path) -> object:
+    """Saves a set's pages as grey PNG, so that both sides start from the same pixels."""
+    for index, path in enumerate(harness.labels(source)):
+        page = np.asarray(cv2.imread(str(source / path), cv2.IMREAD_GRAYSCALE))
+        cv2.imwrite(str(scratch / f"{index:05}.png"), page)
+    return len(harness.labels(source))
+
+
+def features(path: Path) -> baseline.Floats:
+    """What the example sift_pages left beside a page: x, y, size, angle and the descriptor."""
+    return np.fromfile(path.with_suffix(".f32"), np.float32).reshape(-1, 132)
+
+
+def place(keypoints: baseline.Floats) -> baseline.Floats:
+    """Keypoints as points, in which a degree of angle counts as a tenth of a pixel."""
+    angles = np.radians(keypoints[:, 3:4])
+    return np.hstack([keypoints[:, :3], 5.73 * np.cos(angles), 5.73 * np.sin(angles)])
+
+
+def sift(scratch: Path) -> object:
+    """Times OpenCV's SIFT without decoding, and compares its output with ours."""
+    detector = cv2.SIFT.create()
+    spent, theirs, ours, matched, close = 0.0, 0, 0, 0, 0
+    for path in sorted(scratch.glob("*.png")):
+        page = np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
+        start = time.perf_counter()
+        keypoints, descriptors = detector.detectAndCompute(page, None)
+        spent += time.perf_counter() - start
+
+        rows = features(path)
+        wanted = np.array([(*key.pt, key.size, key.angle) for key in keypoints], np.float32)
+        distances, nearest = KDTree(place(rows)).query(place(wanted))
+        same = distances < 0.1
+        errors = np.abs(rows[nearest[same], 4:] - descriptors[same]).max(axis=1)
+        theirs, ours = theirs + len(wanted), ours + len(rows)
+        matched, close = matched + int(same.sum()), close + int((errors <= 1).sum())
+    return {"seconds": spent, "matched": matched / max(theirs, ours), "close": close / matched}
+
+
+def em(scratch: Path) -> object:
+    """Descriptors a second in an EM pass, at best. Leaves the descriptors in rows.bin."""
+    rng = np.random.default_rng(0)
+    pool = np.concatenate([features(path)[:, 4:] for path in sorted(scratch.glob("*.png"))])
+    rows = baseline.root(rng.permutation(pool.astype(np.uint8))[: baseline.TRAINING_DESCRIPTORS])
+    rows.tofile(scratch / "rows.bin")
+
+    mixture, powers = baseline.initial(rows, rng), baseline.with_squares(rows)
+    for _ in range(5):
+        mixture = baseline.em_pass(mixture, powers)
+    blocks = [256, 512, 1024, 2048] * 3
+    numpy = min(seconds(partial(baseline.em_pass, mixture, powers, block)) for block in blocks)
+
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    fitter = GaussianMixture(
+        baseline.COMPONENTS, covariance_type="diag", init_params="random_from_data", tol=0
+    ).set_params(means_init=mixture.means, precisions_init=1 / mixture.variances)
+    # A fit also starts and ends with work that is no pass, which the difference removes.
+    short, long = (seconds(partial(fitter.set_params(max_iter=n).fit, rows)) for n in (1, 4))
+    return {"rows": len(rows), "NumPy, in blocks": numpy, "scikit-learn": (long - short) / 3}
+
+
+def main() -> None:
+    tasks: dict[str, Callable[..., object]] = {"convert": convert, "sift": sift, "em": em}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=tasks)
+    parser.add_argument("folders", type=Path, nargs="+")
+    args = parser.parse_args()
+    print(json.dumps(tasks[args.task](*args.folders)))
+
+
+if __name__ == "__main__":
+    main()

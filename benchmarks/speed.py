@@ -1,0 +1,164 @@
+"""Prints every speed ratio beside its peer, one thread against one thread.
+
+    python benchmarks/speed.py DATA [NAME...] [--share 0.1]
+
+DUCTUS_SIMD=avx2 switches our AVX-512 off, while the peers keep theirs. DUCTUS names a binary
+to time in place of a fresh build. Run it on an otherwise idle machine.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import harness
+from harness import Usage, measure, print_table
+
+PEERS = (sys.executable, harness.HERE / "peers.py")
+#: Makes glibc keep freed memory. OpenCV otherwise spends much of its time on page faults.
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33)}
+
+
+@dataclass
+class Bench:
+    """The sets, and the runs that several benchmarks share."""
+
+    data: Path
+    share: float
+    scratch: Path
+    runs: dict[tuple[object, ...], Usage] = field(default_factory=dict)
+
+    def pages(self, name: str, most: float = 1) -> Path:
+        return harness.subset(self.data / name, min(self.share, most), self.scratch)
+
+    def icdar(self) -> tuple[object, ...]:
+        """The inputs of the paper's protocol."""
+        return self.pages("icdar2013-test"), "--train-on", self.pages("icdar2013-train")
+
+    def once(self, *command: object, env: dict[str, str] = harness.ONE_THREAD) -> Usage:
+        """Runs a job into a new folder, unless it has been run."""
+        if command not in self.runs:
+            with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+                self.runs[command] = measure(*command, "--out", Path(folder) / "out", env=env)
+        return self.runs[command]
+
+    def job(self, *arguments: object, threads: int = 1) -> Usage:
+        return self.once(harness.ductus(), "run", *arguments, "--threads", threads, env={})
+
+    def describe(self, name: str, most: float) -> tuple[Path, int, float]:
+        """Our SIFT on some of a set: the folder of results, the pages and the seconds."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        pages = measure(*PEERS, "convert", self.pages(name, most), folder).json()
+        program = harness.example("ductus-features", "sift_pages")
+        return folder, pages, measure(program, *sorted(folder.glob("*.png"))).json()
+
+    def against_script(self, title: str, inputs: tuple[object, ...], preset: str) -> None:
+        ours = self.job(*inputs, "--preset", preset)
+        script = self.once(sys.executable, harness.HERE / "baseline.py", *inputs)
+        runs = {f"ductus, `{preset}`": ours, "OpenCV and NumPy": script}
+        print_jobs(title, runs, ours)
+
+
+def print_jobs(title: str, runs: dict[str, Usage], unit: Usage) -> None:
+    header = ["Program", "Wall, s", "CPU, s", "Peak, MB", "Wall ratio", "CPU ratio"]
+    rows = [
+        (
+            name,
+            f"{run.wall:.1f}",
+            f"{run.cpu:.1f}",
+            run.peak_bytes // 10**6,
+            f"{run.wall / unit.wall:.2f}",
+            f"{run.cpu / unit.cpu:.2f}",
+        )
+        for name, run in runs.items()
+    ]
+    print_table(title, header, rows)
+
+
+def print_kernels(title: str, unit: str, times: dict[str, float]) -> None:
+    rows = [(name, f"{time:.1f}", f"{time / times['ductus']:.2f}") for name, time in times.items()]
+    print_table(title, ["Program", unit, "Ratio"], rows)
+
+
+def em(bench: Bench) -> None:
+    folder, _, _ = bench.describe("icdar2013-train", 0.2)
+    peers = measure(*PEERS, "em", folder).json()
+    rows = peers.pop("rows")
+    rate = measure(harness.example("ductus-gmm", "em_pass"), folder / "rows.bin", 128, 100).json()
+    times = {name: 1000 * time for name, time in {"ductus": rows / rate, **peers}.items()}
+    print_kernels(f"An EM pass over {rows:,} descriptors, K = 100, D = 128", "ms", times)
+
+
+def sift(bench: Bench) -> None:
+    for name, most in [("icdar2013-test", 0.1), ("medieval", 0.1)]:
+        folder, pages, ours = bench.describe(name, most)
+        plain = measure(*PEERS, "sift", folder).json()
+        tuned = measure(*PEERS, "sift", folder, env=harness.ONE_THREAD | KEEP_MEMORY).json()
+        times = {
+            "ductus": ours,
+            "OpenCV": plain["seconds"],
+            "OpenCV, tuned malloc": tuned["seconds"],
+        }
+        title = (
+            f"SIFT on {pages} pages of {name}: {plain['matched']:.1%} of the keypoints agree, "
+            f"and {plain['close']:.1%} of their descriptors to within 1 in every byte"
+        )
+        print_kernels(title, "ms a page", {name: 1000 * t / pages for name, t in times.items()})
+
+
+def wacv14(bench: Bench) -> None:
+    bench.against_script("The 2014 method on ICDAR 2013", bench.icdar(), "wacv14")
+
+
+def default(bench: Bench) -> None:
+    bench.against_script("The default job on ICDAR 2013", bench.icdar(), "default")
+
+
+def colour(bench: Bench) -> None:
+    bench.against_script("The default job on colour JPEG", (bench.pages("medieval"),), "default")
+
+
+def threads(bench: Bench) -> None:
+    for preset in ["default", "wacv14"]:
+        one, two = (bench.job(*bench.icdar(), "--preset", preset, threads=n) for n in (1, 2))
+        print_jobs(f"Threads, `{preset}` on ICDAR 2013", {"Two": two, "One": one}, two)
+
+
+def script(name: str) -> Callable[[Bench], object]:
+    """A benchmark that has a script of its own."""
+    return lambda bench: subprocess.run(
+        [sys.executable, harness.HERE / name, bench.data], check=True
+    )
+
+
+BENCHMARKS: dict[str, Callable[[Bench], object]] = {
+    "em": em,
+    "sift": sift,
+    "wacv14": wacv14,
+    "default": default,
+    "colour": colour,
+    "threads": threads,
+}
+
+
+def main() -> None:
+    parser = harness.parser(__doc__)
+    parser.add_argument("names", nargs="*", help=f"all, or some of: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--share", type=float, default=1, help="use this share of the writers")
+    args = parser.parse_intermixed_args()
+    if unknown := set(args.names) - set(BENCHMARKS):
+        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
+
+    print(f"SIMD: {os.environ.get('DUCTUS_SIMD', 'the widest that this processor has')}")
+    print("A ratio is a row's time divided by the first row's.", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(args.data.resolve(), args.share, Path(scratch))
+        for name in args.names or BENCHMARKS:
+            BENCHMARKS[name](bench)
+
+
+if __name__ == "__main__":
+    main()
