@@ -128,7 +128,13 @@ macro_rules! convolve {
 
 /// Blurs the middle one of a pile of blocks vertically. Returns a bit for each column not blank.
 #[inline(always)]
-fn down<S: Simd>(simd: S, kernel: &Kernel, blocks: [&Block; 2 * REACH + 1], scratch: &mut Scratch, slot: usize) -> u32 {
+fn down<S: Simd>(
+    simd: S,
+    kernel: &Kernel,
+    blocks: [&Block; 2 * REACH + 1],
+    scratch: &mut Scratch,
+    slot: usize,
+) -> u32 {
     let mut inked = 0;
     for x in (0..COLUMNS).step_by(S::f32s::LEN) {
         let upper = half_down::<S, 0>(simd, kernel, blocks, scratch, slot, x);
@@ -140,7 +146,14 @@ fn down<S: Simd>(simd: S, kernel: &Kernel, blocks: [&Block; 2 * REACH + 1], scra
 
 /// Half of the rows, since those and their inputs fit in 16 registers. Returns their magnitude.
 #[inline(always)]
-fn half_down<S: Simd, const TOP: usize>(simd: S, kernel: &Kernel, blocks: [&Block; 2 * REACH + 1], scratch: &mut Scratch, slot: usize, x: usize) -> S::f32s {
+fn half_down<S: Simd, const TOP: usize>(
+    simd: S,
+    kernel: &Kernel,
+    blocks: [&Block; 2 * REACH + 1],
+    scratch: &mut Scratch,
+    slot: usize,
+    x: usize,
+) -> S::f32s {
     let sums = convolve!(kernel, ROWS / 2, |row, shift| {
         let y = (REACH * ROWS + TOP + row).wrapping_add_signed(shift);
         S::f32s::from_slice(simd, &blocks[y / ROWS].0[y % ROWS][x..x + S::f32s::LEN])
@@ -150,7 +163,13 @@ fn half_down<S: Simd, const TOP: usize>(simd: S, kernel: &Kernel, blocks: [&Bloc
 
 /// Blurs one slot of the scratch horizontally into `block`, and says whether that is not blank.
 #[inline(always)]
-fn across<S: Simd>(simd: S, kernel: &Kernel, scratch: &Scratch, slot: usize, block: &mut Block) -> bool {
+fn across<S: Simd>(
+    simd: S,
+    kernel: &Kernel,
+    scratch: &Scratch,
+    slot: usize,
+    block: &mut Block,
+) -> bool {
     let mut peak = S::f32s::splat(simd, 0.0);
     for x in (0..COLUMNS).step_by(S::f32s::LEN) {
         let start = (slot - 1) * COLUMNS + x;
@@ -166,7 +185,12 @@ fn across<S: Simd>(simd: S, kernel: &Kernel, scratch: &Scratch, slot: usize, blo
 
 /// Stores a vector in each row, and returns the greatest magnitude in each lane.
 #[inline(always)]
-fn store<S: Simd, const N: usize, const WIDTH: usize>(simd: S, sums: [S::f32s; N], rows: &mut [[f32; WIDTH]], x: usize) -> S::f32s {
+fn store<S: Simd, const N: usize, const WIDTH: usize>(
+    simd: S,
+    sums: [S::f32s; N],
+    rows: &mut [[f32; WIDTH]],
+    x: usize,
+) -> S::f32s {
     let mut peak = S::f32s::splat(simd, 0.0);
     for (sum, row) in sums.iter().zip(rows) {
         sum.store_slice(&mut row[x..x + S::f32s::LEN]);

@@ -100,13 +100,15 @@ fn tally<S: Simd>(simd: S, votes: &[Votes]) -> [f32; DIM] {
     let mut boxes = [f32x8::splat(simd, 0.0); (GAPS * GAPS * DIRECTIONS).next_power_of_two()];
     // Neighbouring pixels often share a box. Taking spans by turns, none waits for the last.
     for group in votes.chunks(32) {
-        for lane in 0..SPAN { for votes in group {
-            let mut share = f32x8::splat(simd, 1.0);
-            for (fractions, (slope, base)) in votes.fractions.iter().zip(shares) {
-                share *= slope.mul_add(fractions[lane], base);
+        for lane in 0..SPAN {
+            for votes in group {
+                let mut share = f32x8::splat(simd, 1.0);
+                for (fractions, (slope, base)) in votes.fractions.iter().zip(shares) {
+                    share *= slope.mul_add(fractions[lane], base);
+                }
+                let sums = &mut boxes[usize::from(votes.boxes[lane] as u8)];
+                *sums = share.mul_add(votes.weights[lane], *sums);
             }
-            let sums = &mut boxes[usize::from(votes.boxes[lane] as u8)];
-            *sums = share.mul_add(votes.weights[lane], *sums);}
         }
     }
     let mut bins = [0.0; DIM];

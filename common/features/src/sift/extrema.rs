@@ -99,7 +99,8 @@ impl ScaleSpace {
                 let finer = (value - difference(layer - 1, row)) * value;
                 let coarser = (value - difference(layer + 1, row)) * value;
                 let stands_out = in_layer.min(finer).min(coarser).simd_ge(0.0);
-                found = found >> COLUMNS | u128::from(stands_out.to_bitmask()) << ((ROWS - 1) * COLUMNS);
+                found = found >> COLUMNS
+                    | u128::from(stands_out.to_bitmask()) << ((ROWS - 1) * COLUMNS);
                 (above, value) = (value, below);
             }
             while found != 0 {

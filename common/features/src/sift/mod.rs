@@ -76,4 +76,3 @@ pub fn memory(pixels: u64) -> u64 {
     let bytes = 2 * (LAYERS as u64 + 3) * size_of::<f32>() as u64;
     bytes * (4 * pixels).min((2 * WIDEST * plane::HELD_ROWS) as u64)
 }
-

@@ -40,7 +40,13 @@ struct Workspace {
 
 impl Pyramid {
     pub fn new() -> Self {
-        let work = Workspace { scratch: blur::Scratch::new(), gradients: Gradients::new(), describer: Describer::new(), keypoints: Vec::new(), descriptors: Vec::new() };
+        let work = Workspace {
+            scratch: blur::Scratch::new(),
+            gradients: Gradients::new(),
+            describer: Describer::new(),
+            keypoints: Vec::new(),
+            descriptors: Vec::new(),
+        };
         Self { octaves: Vec::new(), work }
     }
 
@@ -143,7 +149,9 @@ impl Octave {
                 {
                     work.descriptors.extend_from_slice(&descriptor);
                     work.keypoints.push(Keypoint {
-                        x: self.left + ((extremum.sample.x - MARGIN) as f32 + extremum.offset[0]) * self.pixel,
+                        x: self.left
+                            + ((extremum.sample.x - MARGIN) as f32 + extremum.offset[0])
+                                * self.pixel,
                         y: ((extremum.sample.y - MARGIN) as f32 + extremum.offset[1]) * self.pixel,
                         size: 2.0 * extremum.sigma * self.pixel,
                         angle: 360.0 * (1.0 - direction).fract(),

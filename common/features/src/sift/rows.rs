@@ -32,10 +32,13 @@ impl<'a> Doubled<'a> {
     #[simd]
     pub fn write<S: Simd>(&mut self, _: S, y: usize, row: &mut [f32]) {
         let (width, last) = (self.columns.len(), self.page.height() as usize - 1);
-        let line = |y: usize| &self.page.as_raw()[y * self.page.width() as usize..][self.columns.clone()];
-        let next = if y.is_multiple_of(2) { (y / 2).saturating_sub(1) } else { last.min(y / 2 + 1) };
+        let line =
+            |y: usize| &self.page.as_raw()[y * self.page.width() as usize..][self.columns.clone()];
+        let next =
+            if y.is_multiple_of(2) { (y / 2).saturating_sub(1) } else { last.min(y / 2 + 1) };
         let paper = self.paper / 4.0;
-        for ((quarter, &near), &far) in self.narrow[1..].iter_mut().zip(line(y / 2)).zip(line(next)) {
+        for ((quarter, &near), &far) in self.narrow[1..].iter_mut().zip(line(y / 2)).zip(line(next))
+        {
             *quarter = (3 * i32::from(near) + i32::from(far)) as f32 / 16.0 - paper;
         }
         (self.narrow[0], self.narrow[width + 1]) = (self.narrow[1], self.narrow[width]);
