@@ -84,8 +84,8 @@ impl<'a> Stream<'a> {
             self.decoder.options().set_strict_mode(true).jpeg_set_out_colorspace(output),
         );
 
-        let mut page = self.size.canvas();
         if self.has_grey_plane() {
+            let mut page = self.size.canvas();
             self.decoder.decode_into(&mut page)?;
             if inverted {
                 crate::samples::invert(&mut page);
@@ -103,12 +103,8 @@ impl<'a> Stream<'a> {
         }
         let colour = if self.is_cmyk() { Colour::Cmyk } else { Colour::Rgb };
         let channels = output.num_components();
-        let mut converter =
-            Converter::new(Layout { inverted, channels, ..Layout::new(colour, 8) })?;
-        let rows = samples.chunks_exact(channels * self.size.width());
-        rows.zip(page.chunks_exact_mut(self.size.width()))
-            .for_each(|(row, grey)| converter.convert(row, grey));
-        Ok(page)
+        Converter::new(Layout { inverted, channels, ..Layout::new(colour, 8) })?
+            .convert_all(&samples, self.size)
     }
 }
 

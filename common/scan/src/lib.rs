@@ -8,8 +8,10 @@ mod error;
 mod fax;
 mod format;
 mod jpeg;
+mod jpeg2000;
 mod litter;
 mod orientation;
+mod pdf;
 mod plain;
 mod png;
 mod samples;
@@ -62,7 +64,8 @@ impl<'a> Scan<'a> {
                 Format::Tiff => Box::new(tiff::Tiff::open(bytes)?),
                 Format::Jpeg => Box::new(jpeg::Jpeg(bytes)),
                 Format::Png => Box::new(png::Png(bytes)),
-                Format::Jpeg2000 | Format::Pdf => return Err(Fault::unsupported("this content")),
+                Format::Jpeg2000 => Box::new(jpeg2000::Jpeg2000(bytes)),
+                Format::Pdf => Box::new(pdf::Pdf::open(bytes)?),
                 Format::Plain(format) => Box::new(plain::Plain { bytes, format }),
             })
         })?;

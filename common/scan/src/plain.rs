@@ -43,14 +43,11 @@ impl Pages for Plain<'_> {
         let bits = usize::from(kind.bits_per_pixel()) / usize::from(kind.channel_count());
         let layout =
             Layout { little_endian: cfg!(target_endian = "little"), ..Layout::new(colour, bits) };
-        let mut converter = Converter::new(layout.with_alpha(kind.has_alpha()))?;
+        let converter = Converter::new(layout.with_alpha(kind.has_alpha()))?;
 
         let mut samples = vec![0; decoder.total_bytes() as usize];
         decoder.read_image(&mut samples)?;
-        let mut page = size.canvas();
-        let rows = samples.chunks_exact(samples.len() / size.height());
-        rows.zip(page.chunks_exact_mut(size.width()))
-            .for_each(|(row, grey)| converter.convert(row, grey));
+        let page = converter.convert_all(&samples, size)?;
         Ok(orientation::upright(page, turn))
     }
 }

@@ -45,18 +45,17 @@ impl Pages for Png<'_> {
         let (mut reader, size, layout) = self.header()?;
         let row_bytes = layout.row_bytes(size.width());
         let mut converter = Converter::new(layout)?;
-        let mut page = size.canvas();
-        let rows = page.chunks_exact_mut(size.width());
-        if reader.info().interlaced {
+        let page = if reader.info().interlaced {
             let mut frame = vec![0; row_bytes * size.height()];
             reader.next_frame(&mut frame)?;
-            rows.zip(frame.chunks_exact(row_bytes))
-                .for_each(|(grey, row)| converter.convert(row, grey));
+            converter.convert_all(&frame, size)?
         } else {
-            for grey in rows {
+            let mut page = size.canvas();
+            for grey in page.chunks_exact_mut(size.width()) {
                 converter.convert(reader.next_row()?.ok_or(Fault::CutOff)?.data(), grey);
             }
-        }
+            page
+        };
         // The last checksum, and perhaps the EXIF block, follow the pixels. A lost end costs none.
         match reader.finish().map_err(Fault::from) {
             Ok(()) | Err(Fault::CutOff) => {}

@@ -10,7 +10,9 @@
 //! α grey + (1 − α). Colour profiles are ignored: they change no stroke's shape.
 
 use fearless_simd::dispatch;
+use image::GrayImage;
 
+use crate::Size;
 use crate::error::{Fault, Result};
 
 /// No scan has more samples in a pixel; this bounds the size of a row.
@@ -119,6 +121,16 @@ impl Converter {
     pub fn convert(&mut self, row: &[u8], grey: &mut [u8]) {
         // The loops are plain; compiling them for each SIMD level lets the compiler widen them.
         dispatch!(ductus_numeric::level(), _ => self.convert_inlined(row, grey));
+    }
+
+    /// Converts the rows of a whole page.
+    pub fn convert_all(mut self, samples: &[u8], size: Size) -> Result<GrayImage> {
+        let mut rows = samples.chunks_exact(self.layout.row_bytes(size.width()));
+        let mut page = size.canvas();
+        for grey in page.chunks_exact_mut(size.width()) {
+            self.convert(rows.next().ok_or(Fault::CutOff)?, grey);
+        }
+        Ok(page)
     }
 
     #[inline(always)]

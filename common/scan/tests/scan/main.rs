@@ -1,5 +1,6 @@
 //! The crate as its callers see it, on one page saved in the many ways that archives save pages.
 
+mod damage;
 mod outcomes;
 
 use std::path::Path;

@@ -1,0 +1,61 @@
+//! Scanned PDF: the images of a page, at the resolution they were scanned with.
+//!
+//! Text, drawings and annotations are left out. On a scanned page they are what software added
+//! afterwards: recognised text, page numbers and stamps.
+
+mod colour;
+mod content;
+mod geometry;
+mod layers;
+mod raster;
+
+use hayro_syntax::LoadPdfError;
+use hayro_syntax::object::Dict;
+use image::GrayImage;
+
+use crate::error::{Fault, Result};
+use crate::{Cost, Pages};
+use layers::Sheet;
+
+pub(crate) struct Pdf {
+    document: hayro_syntax::Pdf,
+    /// Whether pages are missing. A last page that fails then stands for them.
+    incomplete: bool,
+}
+
+impl Pdf {
+    pub fn open(bytes: &[u8]) -> Result<Self> {
+        let has_end =
+            bytes[bytes.len().saturating_sub(2048)..].windows(5).any(|mark| mark == b"%%EOF");
+        let document = hayro_syntax::Pdf::new(bytes.to_vec()).map_err(|error| match error {
+            LoadPdfError::Decryption(_) => Fault::unsupported("a password"),
+            LoadPdfError::Invalid if has_end => Fault::damaged("its pages cannot be found"),
+            LoadPdfError::Invalid => Fault::CutOff,
+        })?;
+        // The parser makes do with whichever pages it finds, so compare them with the stated count.
+        let (xref, found) = (document.xref(), document.pages().len());
+        let stated = xref
+            .get::<Dict>(xref.root_id())
+            .and_then(|root| root.get::<Dict>("Pages")?.get::<usize>("Count"));
+        let incomplete = found == 0 || stated.map_or(!has_end, |stated| stated > found);
+        Ok(Self { document, incomplete })
+    }
+
+    fn sheet(&self, index: usize) -> Result<Sheet<'_>> {
+        Sheet::new(self.document.pages().get(index).ok_or(Fault::CutOff)?)
+    }
+}
+
+impl Pages for Pdf {
+    fn count(&self) -> usize {
+        self.document.pages().len() + usize::from(self.incomplete)
+    }
+
+    fn cost(&self, index: usize) -> Result<Cost> {
+        Ok(self.sheet(index)?.cost())
+    }
+
+    fn decode(&self, index: usize) -> Result<GrayImage> {
+        self.sheet(index)?.paint()
+    }
+}

@@ -1,0 +1,200 @@
+//! Decodes one of a PDF's images to grey.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use flate2::bufread::ZlibDecoder;
+use hayro_ccitt::EncodingMode;
+use hayro_syntax::Filter;
+use hayro_syntax::object::{Array, Dict, Object, Stream};
+use image::GrayImage;
+
+use super::colour;
+use crate::error::{Fault, Result};
+use crate::fax::Fax;
+use crate::jpeg2000::Jpeg2000;
+use crate::samples::{Colour, Converter, Layout, invert};
+use crate::{Cost, MAX_PIXELS, Pages, Size, jpeg};
+
+/// An image's keys have a short form too, for images that stand among the page's instructions.
+macro_rules! entry {
+    ($dict:expr, $long:literal | $short:literal as $kind:ty) => {
+        $dict.get::<$kind>($long).or_else(|| $dict.get::<$kind>($short))
+    };
+}
+
+pub(super) struct Raster<'a> {
+    stream: Stream<'a>,
+    /// As the dictionary gives it. JPEG and JPEG 2000 have headers of their own, which prevail.
+    size: Size,
+    layout: Layout,
+    /// Whether the image only says where to paint: wherever it decodes to black.
+    pub is_stencil: bool,
+}
+
+impl<'a> Raster<'a> {
+    pub fn new(stream: Stream<'a>, colour_spaces: &Dict) -> Result<Self> {
+        let dict = stream.dict();
+        let (width, height) =
+            (entry!(dict, "Width" | "W" as u32), entry!(dict, "Height" | "H" as u32));
+        let size = Size::new(width.unwrap_or(0), height.unwrap_or(0))?;
+        let is_stencil = entry!(dict, "ImageMask" | "IM" as bool).unwrap_or(false);
+        let mut layout = match entry!(dict, "ColorSpace" | "CS" as Object) {
+            Some(space) if !is_stencil => colour::layout(&space, colour_spaces)?,
+            _ => Layout::new(Colour::Grey, 8),
+        };
+        layout.bits = entry!(dict, "BitsPerComponent" | "BPC" as u8).unwrap_or(1).into();
+        let range = entry!(dict, "Decode" | "D" as Vec<f32>).unwrap_or_default();
+        layout.inverted ^= matches!(range[..], [from, to, ..] if from > to);
+        Ok(Self { stream, size, layout, is_stencil })
+    }
+
+    pub fn cost(&self) -> Result<Cost> {
+        let scratch = match self.stream.filters().last() {
+            Some(Filter::DctDecode) => return Ok(jpeg::Stream::open(&self.coded()?)?.cost()),
+            Some(Filter::JpxDecode) => return Jpeg2000(&self.coded()?).cost(0),
+            Some(Filter::CcittFaxDecode) => 0,
+            Some(Filter::Jbig2Decode) => self.jbig2_memory(),
+            // The samples are unpacked whole, into a buffer that grows by doubling.
+            _ => 2 * self.layout.row_bytes(self.size.width()) * self.size.height(),
+        };
+        Ok(Cost { size: self.size, scratch: scratch as u64 })
+    }
+
+    pub fn decode(&self) -> Result<GrayImage> {
+        match self.stream.filters().last() {
+            Some(Filter::DctDecode) => {
+                let data = self.coded()?;
+                let mut jpeg = jpeg::Stream::open(&data)?;
+                if self.parameters().get::<u8>("ColorTransform") == Some(0) {
+                    jpeg.assume_rgb();
+                }
+                jpeg.decode(self.layout.inverted)
+            }
+            Some(Filter::JpxDecode) if matches!(self.layout.colour, Colour::Palette(_)) => {
+                Err(Fault::unsupported("an indexed JPEG 2000 image"))
+            }
+            Some(Filter::JpxDecode) => {
+                let mut image = Jpeg2000(&self.coded()?).decode(0)?;
+                if self.layout.inverted {
+                    invert(&mut image);
+                }
+                Ok(image)
+            }
+            Some(Filter::CcittFaxDecode) => self.shade(self.decode_fax()?),
+            Some(Filter::Jbig2Decode) => self.shade(self.decode_jbig2()?),
+            _ => {
+                let samples = self
+                    .stream
+                    .decoded()
+                    .map_err(|_| Fault::damaged("an image cannot be unpacked"))?;
+                Converter::new(self.layout.clone())?.convert_all(&samples, self.size)
+            }
+        }
+    }
+
+    fn decode_fax(&self) -> Result<GrayImage> {
+        let parameters = self.parameters();
+        let flag = |key| parameters.get::<bool>(key).unwrap_or(false);
+        let fax = Fax {
+            encoding: match parameters.get::<i32>("K").unwrap_or(0) {
+                ..0 => EncodingMode::Group4,
+                0 => EncodingMode::Group3_1D,
+                1.. => EncodingMode::Group3_2D,
+            },
+            end_of_line: flag("EndOfLine"),
+            byte_aligned: flag("EncodedByteAlign"),
+            inverted: flag("BlackIs1"),
+        };
+        let columns = Size::new(parameters.get::<u32>("Columns").unwrap_or(1728), 1_u32)?.width();
+        let mut image = self.size.canvas();
+        fax.decode(&self.coded()?, columns, image.chunks_exact_mut(self.size.width()))?;
+        Ok(image)
+    }
+
+    fn decode_jbig2(&self) -> Result<GrayImage> {
+        use hayro_jbig2::{DecodeSettings, Globals, Page};
+
+        let settings =
+            DecodeSettings { memory_limit: Some(self.jbig2_memory()), ..DecodeSettings::default() };
+        let shared = self
+            .parameters()
+            .get::<Stream>("JBIG2Globals")
+            .and_then(|stream| stream.decoded().ok());
+        let globals = shared
+            .map(|data| Globals::new(&data, &settings))
+            .transpose()
+            .map_err(Fault::damaged)?;
+        let data = self.coded()?;
+        let page =
+            Page::new_embedded(&data, globals.as_ref(), &settings).map_err(Fault::damaged)?;
+        let mut image = Size::new(page.width(), page.height())?.canvas();
+        page.decode().map_err(Fault::damaged)?.store_u8_into(&mut image).map_err(Fault::damaged)?;
+        Ok(image)
+    }
+
+    /// Room for a few one-bit copies of the page, and for the symbols that a whole book shares.
+    fn jbig2_memory(&self) -> usize {
+        self.size.pixels() as usize / 2 + (64 << 20)
+    }
+
+    /// Gives a one-bit image, decoded as black zeros and white ones, the greys that its bits mean.
+    fn shade(&self, mut image: GrayImage) -> Result<GrayImage> {
+        let mut greys = [0; 2];
+        if self.layout.channels != 1 {
+            return Err(Fault::damaged("a one-bit image claims to have colours"));
+        }
+        Converter::new(Layout { bits: 1, ..self.layout.clone() })?
+            .convert(&[0b0100_0000], &mut greys);
+        if greys != [0, 255] {
+            image
+                .iter_mut()
+                .for_each(|pixel| *pixel = if *pixel == 0 { greys[0] } else { greys[1] });
+        }
+        Ok(image)
+    }
+
+    /// The parameters of the last filter.
+    fn parameters(&self) -> Dict<'a> {
+        let dict = self.stream.dict();
+        let listed =
+            || entry!(dict, "DecodeParms" | "DP" as Array)?.iter::<Object>().last()?.into_dict();
+        entry!(dict, "DecodeParms" | "DP" as Dict).or_else(listed).unwrap_or_default()
+    }
+
+    /// The data as the last filter takes it. The parser applies all of the filters or none.
+    fn coded(&self) -> Result<Cow<'a, [u8]>> {
+        let filters = self.stream.filters();
+        filters[..filters.len() - 1].iter().try_fold(self.stream.raw_data(), |data, filter| {
+            match filter {
+                Filter::Crypt => Ok(data),
+                Filter::Ascii85Decode => Ok(ascii85(&data).into()),
+                Filter::FlateDecode => {
+                    let mut inflated = Vec::new();
+                    ZlibDecoder::new(&*data).take(MAX_PIXELS).read_to_end(&mut inflated)?;
+                    Ok(inflated.into())
+                }
+                other => Err(Fault::unsupported(format!("{other:?} around a compressed image"))),
+            }
+        })
+    }
+}
+
+/// Five digits from `!` to `u` make four bytes, `z` stands for four zeros, and `~` is the end.
+fn ascii85(text: &[u8]) -> Vec<u8> {
+    let mut digits = Vec::new();
+    for &character in text.iter().take_while(|&&character| character != b'~') {
+        match character {
+            b'z' => digits.extend([0; 5]),
+            b'!'..=b'u' => digits.push(character - b'!'),
+            _ => {}
+        }
+    }
+    let bytes = |group: &[u8]| {
+        let padded = group.iter().chain(&[84; 4]).take(5);
+        let value =
+            padded.fold(0_u32, |value, &digit| value.wrapping_mul(85).wrapping_add(digit.into()));
+        value.to_be_bytes().into_iter().take(group.len() - 1)
+    };
+    digits.chunks(5).flat_map(bytes).collect()
+}
