@@ -79,7 +79,7 @@ pub(crate) enum Fault {
 
 impl Fault {
     pub fn damaged(cause: impl Display) -> Self {
-        Self::Damaged(cause.to_string().trim().to_owned())
+        Self::Damaged(cause.to_string().trim_matches(['"', ' ', '\n']).to_owned())
     }
 
     pub fn unsupported(feature: impl Display) -> Self {

@@ -3,16 +3,20 @@
 //! A colour JPEG nearly always stores the grey that we want as its first plane, so the other two
 //! are skipped: never transformed, enlarged or mixed.
 
+use std::borrow::Cow;
+
 use image::GrayImage;
-use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
+use zune_jpeg::{JpegDecoder, SampleRatios};
 
 use crate::error::{Fault, Result};
 use crate::samples::{Colour, Converter, Layout};
 use crate::{Cost, Pages, Size, orientation};
+
+const END_MARKER: &[u8] = b"\xff\xd9";
 
 /// A JPEG file.
 pub(crate) struct Jpeg<'a>(pub &'a [u8]);
@@ -26,20 +30,29 @@ impl Pages for Jpeg<'_> {
         let stream = Stream::open(self.0)?;
         let turn = orientation::from_exif(stream.decoder.exif().map(Vec::as_slice));
         // Adobe's programs, which write nearly all CMYK files, invert the inks.
-        let inverted = stream.is_cmyk();
+        let inverted = matches!(stream.planes, ColorSpace::CMYK | ColorSpace::YCCK);
         Ok(orientation::upright(stream.decode(inverted)?, turn))
     }
 }
 
 /// A JPEG whose headers have been read.
 pub(crate) struct Stream<'a> {
-    decoder: JpegDecoder<ZCursor<&'a [u8]>>,
+    decoder: JpegDecoder<ZCursor<Cow<'a, [u8]>>>,
     size: Size,
     planes: ColorSpace,
 }
 
 impl<'a> Stream<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        let stream = Self::read_headers(bytes.into())?;
+        // Some writers leave out the end marker. A single scan shows by itself whether it is whole.
+        if stream.has_one_scan() && !bytes.ends_with(END_MARKER) {
+            return Self::read_headers([bytes, END_MARKER].concat().into());
+        }
+        Ok(stream)
+    }
+
+    fn read_headers(bytes: Cow<'a, [u8]>) -> Result<Self> {
         // Headers are read leniently, as viewers do: stray bytes among them cost no pixel.
         let options =
             DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
@@ -59,19 +72,22 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn is_cmyk(&self) -> bool {
-        matches!(self.planes, ColorSpace::CMYK | ColorSpace::YCCK)
+    fn has_one_scan(&self) -> bool {
+        self.decoder.buffers_all_coefficients() == Some(false)
     }
 
+    /// Whether the decoder can give the grey plane alone. It miscounts the rows of a file whose
+    /// colours are halved only vertically, as they are after a lossless quarter turn.
     fn has_grey_plane(&self) -> bool {
-        matches!(self.planes, ColorSpace::Luma | ColorSpace::YCbCr)
+        let halved_vertically =
+            self.decoder.info().is_some_and(|info| info.sample_ratio == SampleRatios::V);
+        self.planes == ColorSpace::Luma || (self.planes == ColorSpace::YCbCr && !halved_vertically)
     }
 
     pub fn cost(&self) -> Cost {
         let planes = self.planes.num_components() as u64;
         let samples = if self.has_grey_plane() { 0 } else { planes };
-        let coefficients =
-            if self.decoder.buffers_all_coefficients() == Some(false) { 0 } else { 2 * planes };
+        let coefficients = if self.has_one_scan() { 0 } else { 2 * planes };
         Cost { size: self.size, scratch: (samples + coefficients) * self.size.pixels() }
     }
 
@@ -101,7 +117,11 @@ impl<'a> Stream<'a> {
                 .iter_mut()
                 .for_each(|pixel| *pixel = [!pixel[0], !pixel[0], !pixel[0], pixel[3]]);
         }
-        let colour = if self.is_cmyk() { Colour::Cmyk } else { Colour::Rgb };
+        let colour = match self.planes {
+            ColorSpace::CMYK | ColorSpace::YCCK => Colour::Cmyk,
+            ColorSpace::RGB => Colour::Rgb,
+            _ => Colour::Grey,
+        };
         let channels = output.num_components();
         Converter::new(Layout { inverted, channels, ..Layout::new(colour, 8) })?
             .convert_all(&samples, self.size)

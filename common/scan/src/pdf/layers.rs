@@ -106,9 +106,13 @@ impl<'a> Layer<'a> {
         let raster = |stream: Stream<'a>| Raster::new(stream, drawn.colour_spaces);
         let (dict, own) = (drawn.image.dict(), raster(drawn.image.clone())?);
         let mask = dict.get("SMask").or_else(|| dict.get("Mask")).map(raster).transpose()?;
-        let (image, mask) = if own.is_stencil { (None, Some(own)) } else { (Some(own), mask) };
         // An array names a colour that is not painted. On a scan that is the white of the paper.
-        let darkens = drawn.state.darkens || dict.get::<Array>("Mask").is_some();
+        let is_keyed = dict.get::<Array>("Mask").is_some();
+        if mask.is_none() && !is_keyed && dict.get_ref("SMask").or(dict.get_ref("Mask")).is_some() {
+            return Err(Fault::damaged("a mask is missing"));
+        }
+        let (image, mask) = if own.is_stencil { (None, Some(own)) } else { (Some(own), mask) };
+        let darkens = drawn.state.darkens || is_keyed;
         let place = Matrix([1.0, 0.0, 0.0, -1.0, 0.0, 1.0]).then(drawn.state.matrix);
         Ok(Self { place, state: State { darkens, ..drawn.state }, image, mask })
     }

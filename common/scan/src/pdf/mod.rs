@@ -25,24 +25,30 @@ pub(crate) struct Pdf {
 
 impl Pdf {
     pub fn open(bytes: &[u8]) -> Result<Self> {
-        let has_end =
-            bytes[bytes.len().saturating_sub(2048)..].windows(5).any(|mark| mark == b"%%EOF");
+        // The parser would mend a cut-off file, and quietly leave out the images that are lost.
+        let mut marks = bytes.windows(5).rev();
+        if marks.find(|&mark| mark == b"%%EOF" || mark == b"endob" || mark == b"0 obj")
+            != Some(b"%%EOF")
+        {
+            return Err(Fault::CutOff);
+        }
         let document = hayro_syntax::Pdf::new(bytes.to_vec()).map_err(|error| match error {
             LoadPdfError::Decryption(_) => Fault::unsupported("a password"),
-            LoadPdfError::Invalid if has_end => Fault::damaged("its pages cannot be found"),
-            LoadPdfError::Invalid => Fault::CutOff,
+            LoadPdfError::Invalid => Fault::damaged("its pages cannot be found"),
         })?;
         // The parser makes do with whichever pages it finds, so compare them with the stated count.
         let (xref, found) = (document.xref(), document.pages().len());
         let stated = xref
             .get::<Dict>(xref.root_id())
             .and_then(|root| root.get::<Dict>("Pages")?.get::<usize>("Count"));
-        let incomplete = found == 0 || stated.map_or(!has_end, |stated| stated > found);
+        let incomplete = found == 0 || stated.is_some_and(|stated| stated > found);
         Ok(Self { document, incomplete })
     }
 
     fn sheet(&self, index: usize) -> Result<Sheet<'_>> {
-        Sheet::new(self.document.pages().get(index).ok_or(Fault::CutOff)?)
+        Sheet::new(
+            self.document.pages().get(index).ok_or_else(|| Fault::damaged("pages are missing"))?,
+        )
     }
 }
 

@@ -1,0 +1,103 @@
+"""Times decoding a colour page to grey beside OpenCV and Pillow, and measures its peak memory.
+
+Each figure is the processor time of the best of three runs, on one thread, reading the file
+included. ductus is charged for starting its process too; the peers are not.
+"""
+
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from harness import example, measure, parser, print_table
+
+#: Width and height, by name.
+SIZES = {"300dpi": (2480, 3508), "600dpi": (4961, 7016), "100mp": (8410, 11891)}
+
+#: Pillow's options for each way to save the page, by the name of the file.
+KINDS: dict[str, dict[str, Any]] = {
+    "baseline.jpg": {"quality": 90},
+    "progressive.jpg": {"quality": 90, "progressive": True},
+    "uncompressed.tif": {},
+    "lzw.tif": {"compression": "tiff_lzw", "tiffinfo": {317: 2}},
+    "deflate.tif": {"compression": "tiff_adobe_deflate", "tiffinfo": {317: 2}},
+    "group4.tif": {"compression": "group4"},
+    "colour.png": {"compress_level": 1},
+    "lossy.jp2": {"irreversible": True, "mct": 1, "quality_layers": [20]},
+    "jpeg.pdf": {"quality": 90},
+}
+
+
+def save(source: Path, size: tuple[int, int], target: Path) -> None:
+    """Saves a real page at this size, tinted, with a sensor's noise in each colour."""
+    import numpy as np
+    from PIL import Image, ImageChops, ImageOps
+
+    grey = Image.open(source).convert("L").resize(size, Image.Resampling.BICUBIC)
+    if target.name == "group4.tif":
+        page = grey.convert("1", dither=Image.Dither.NONE)
+    else:
+        noise = np.random.default_rng(0).integers(0, 6, (size[1], size[0], 3), dtype=np.uint8)
+        tinted = ImageOps.colorize(grey, "#302820", "#e8dcc0")
+        page = ImageChops.add(tinted, Image.fromarray(noise))
+    page.save(target, **KINDS[target.name])
+
+
+def time_peers(path: Path) -> list[float]:
+    """The seconds that OpenCV and Pillow take, each asked for grey in its quickest way."""
+    import cv2
+    from PIL import Image
+
+    def opencv() -> None:
+        if cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) is None:
+            sys.exit(f"OpenCV cannot read {path}")
+
+    def pillow() -> None:
+        with Image.open(path) as image:
+            image.draft("L", image.size)
+            image.convert("L")
+
+    cv2.setNumThreads(1)
+    Image.MAX_IMAGE_PIXELS = None
+    best = []
+    for peer in (opencv, pillow):
+        times = []
+        for _ in range(3):
+            start = time.process_time()
+            peer()
+            times.append(time.process_time() - start)
+        best.append(min(times))
+    return best
+
+
+def main() -> None:
+    """Prints a table for each size."""
+    options = parser(__doc__)
+    options.add_argument("--sizes", nargs="+", choices=SIZES, default=["300dpi", "600dpi"])
+    options.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    arguments = options.parse_args()
+    source = min((arguments.data / "iam-forms").rglob("*.png"))
+    decode = example("ductus-scan", "decode")
+
+    # Images are handled in another process, or its memory would be counted as the decoder's.
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as helper:
+        for size in arguments.sizes:
+            rows = []
+            for kind in arguments.kinds:
+                path = Path(scratch, kind)
+                helper.submit(save, source, SIZES[size], path).result()
+                ours = min((measure(decode, path) for _ in range(3)), key=lambda run: run.cpu)
+                peers = [] if path.suffix == ".pdf" else helper.submit(time_peers, path).result()
+                beside = [f"{1e3 * peer:.0f}" for peer in peers] or ["", ""]
+                ratio = f"{min(peers) / ours.cpu:.1f}" if peers else ""
+                megabytes = [f"{n / 1e6:.1f}" for n in (path.stat().st_size, ours.peak_bytes)]
+                rows.append([kind, f"{1e3 * ours.cpu:.0f}", *beside, ratio, *megabytes])
+                path.unlink()
+            header = ["File", "ductus, ms", "OpenCV", "Pillow", "Ratio", "File, MB", "Peak, MB"]
+            print_table(f"Decoding to grey, {size}", header, rows)
+
+
+if __name__ == "__main__":
+    main()
