@@ -1,0 +1,125 @@
+//! The second convolution, backwards.
+//!
+//! An error reaches a response only if it won its pool and passed the ReLU: one in twenty or so. For
+//! each such error e, of filter f at position p,
+//!
+//! ∂L/∂w(f, ·) += e · cells(p + ·)  and  ∂L/∂cells(p + ·) += e · w(f, ·).
+//!
+//! Both are weighted sums of 5 × 5 squares of vectors. The errors are listed by filter for the
+//! first and by position for the second, so that either sum can stay in registers.
+
+use fearless_simd::{f32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::pool::winner;
+use crate::architecture::{Architecture, FILTERS, KERNEL};
+use crate::matrix::{LANES, Lanes};
+use crate::parameters::Layer;
+
+/// An error, and where the square that it weights begins.
+type Term = (u32, f32);
+
+/// The errors that got through the second pool, for a stack of patches.
+pub(crate) struct Errors {
+    by_filter: Vec<Vec<Term>>,
+    by_position: Vec<Vec<Term>>,
+    /// Each window's candidates, as positions within a patch.
+    candidates: Vec<[usize; LANES]>,
+    stride: usize,
+}
+
+impl Errors {
+    /// For maps in which a patch is a square of `stride` cells.
+    pub fn new(architecture: Architecture, stride: usize, patches: usize) -> Self {
+        let (pool, across) = (architecture.pool(), architecture.windows().isqrt());
+        let candidates = |window: usize| {
+            let corner = pool * (window / across * stride + window % across);
+            std::array::from_fn(|number| corner + number / pool * stride + number % pool)
+        };
+        Self {
+            by_filter: vec![Vec::new(); FILTERS],
+            by_position: vec![Vec::new(); patches * stride * stride],
+            candidates: (0..across * across).map(candidates).collect(),
+            stride,
+        }
+    }
+}
+
+/// Takes the errors of a patch's `windows` back through the pool, and notes where they land.
+#[simd]
+pub(crate) fn unpool<S: Simd>(
+    simd: S,
+    patch: usize,
+    windows: &[Lanes],
+    window_errors: &[Lanes],
+    errors: &mut Errors,
+) {
+    let (origin, count) = (patch * errors.stride.pow(2), errors.candidates.len());
+    let blocks = windows.chunks_exact(count).zip(window_errors.chunks_exact(count));
+    for (block, (windows, window_errors)) in blocks.enumerate() {
+        for ((window, error), places) in windows.iter().zip(window_errors).zip(&errors.candidates) {
+            let mut active = window.load(simd).simd_gt(0.0).to_bitmask();
+            while active != 0 {
+                let lane = active.trailing_zeros() as usize % LANES;
+                active &= active - 1;
+                let (filter, error) = (block * LANES + lane, error.0[lane]);
+                let position = origin + places[winner(window.0[lane])];
+                errors.by_filter[filter].push((position as u32, error));
+                errors.by_position[position].push(((filter * KERNEL * KERNEL) as u32, error));
+            }
+        }
+    }
+}
+
+/// Adds the noted `errors`' shares to the layer's `gradient` and to `cell_errors`, and forgets them.
+#[simd]
+pub(crate) fn backward<S: Simd>(
+    simd: S,
+    layer: &Layer,
+    cells: &[Lanes],
+    errors: &mut Errors,
+    gradient: &mut Layer,
+    cell_errors: &mut [Lanes],
+) {
+    let stride = errors.stride;
+    let filters = gradient.weight.lanes.chunks_exact_mut(KERNEL * KERNEL);
+    let biases = gradient.bias.values_mut();
+    for ((terms, filter), bias) in errors.by_filter.iter_mut().zip(filters).zip(biases) {
+        add_squares(simd, terms, (cells, stride), (filter, KERNEL));
+        *bias += terms.drain(..).map(|(_, error)| error).sum::<f32>();
+    }
+    for (position, terms) in errors.by_position.iter_mut().enumerate() {
+        let target = &mut cell_errors[position..];
+        add_squares(simd, terms, (&layer.weight.lanes, KERNEL), (target, stride));
+        terms.clear();
+    }
+}
+
+/// Adds the weighted squares of the `source` map to the square at the start of the `target` map.
+#[inline(always)]
+fn add_squares<S: Simd>(
+    simd: S,
+    terms: &[Term],
+    (source, source_stride): (&[Lanes], usize),
+    (target, target_stride): (&mut [Lanes], usize),
+) {
+    if terms.is_empty() {
+        return;
+    }
+    for y in 0..KERNEL {
+        let (source, target) = (&source[y * source_stride..], &mut target[y * target_stride..]);
+        let mut sums = [f32x16::splat(simd, 0.0); KERNEL];
+        for (sum, value) in sums.iter_mut().zip(&target[..KERNEL]) {
+            *sum = value.load(simd);
+        }
+        for &(start, error) in terms {
+            let start = start as usize;
+            for (sum, value) in sums.iter_mut().zip(&source[start..start + KERNEL]) {
+                *sum = value.load(simd).mul_add(error, *sum);
+            }
+        }
+        for (value, sum) in target[..KERNEL].iter_mut().zip(sums) {
+            value.store(sum);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Matrices whose rows are whole, aligned vectors, and their product.
+
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd_macros::simd;
+use rayon::prelude::*;
+
+/// The width of every kernel's vectors. It is fixed, so that sums are added up in the same order
+/// on every processor.
+pub(crate) const LANES: usize = 16;
+/// The rows of a product that are worked on at once: their sums fill 12 of AVX2's 16 registers.
+pub(crate) const PANEL: usize = 6;
+
+/// One vector, on a cache line of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Lanes(pub [f32; LANES]);
+
+impl Lanes {
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> f32x16<S> {
+        f32x16::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, value: f32x16<S>) {
+        value.store_array(&mut self.0);
+    }
+}
+
+/// A row-major matrix. Its rows are padded with zeros to a whole number of vectors.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Matrix {
+    /// The vectors in a row.
+    pub width: usize,
+    pub lanes: Vec<Lanes>,
+}
+
+impl Matrix {
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        let width = columns.div_ceil(LANES);
+        Self { width, lanes: vec![Lanes::default(); rows * width] }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.lanes.len() / self.width
+    }
+
+    /// The length of a row, with its padding.
+    pub fn columns(&self) -> usize {
+        self.width * LANES
+    }
+
+    pub fn values(&self) -> &[f32] {
+        bytemuck::cast_slice(&self.lanes)
+    }
+
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.lanes)
+    }
+
+    pub fn row(&self, row: usize) -> &[f32] {
+        bytemuck::cast_slice(&self.lanes[row * self.width..][..self.width])
+    }
+
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.lanes[row * self.width..][..self.width])
+    }
+
+    pub fn clear(&mut self) {
+        self.lanes.fill(Lanes::default());
+    }
+
+    /// Makes every row a copy of `row`, a matrix of one row.
+    pub fn fill_rows(&mut self, row: &Self) {
+        self.lanes.chunks_exact_mut(self.width).for_each(|ours| ours.copy_from_slice(&row.lanes));
+    }
+
+    pub fn transposed(&self) -> Self {
+        let mut result = Self::zeros(self.columns(), self.rows());
+        for (band, rows) in self.lanes.chunks(LANES * self.width).enumerate() {
+            for (vector, square) in result.lanes.chunks_exact_mut(LANES * result.width).enumerate()
+            {
+                for (lane, row) in rows.chunks_exact(self.width).enumerate() {
+                    for (target, value) in square.chunks_exact_mut(result.width).zip(row[vector].0)
+                    {
+                        target[band].0[lane] = value;
+                    }
+                }
+            }
+        }
+        result
+    }
+
+    /// Adds `a` · `b`. Padding is passed over: rows of `a` beyond ours, and columns of `a` or rows
+    /// of `b` beyond the other's.
+    pub fn add_product(&mut self, a: &Self, b: &Self) {
+        let width = self.width;
+        dispatch!(ductus_numeric::level(), simd => {
+            add_product(simd, &mut self.lanes, width, (a.values(), a.columns()), &b.lanes);
+        });
+    }
+
+    /// [`Self::add_product`] on all threads, with the same result.
+    pub fn par_add_product(&mut self, a: &Self, b: &Self) {
+        const ROWS: usize = 4 * PANEL;
+        let (width, columns) = (self.width, a.columns());
+        let bands = self.lanes.par_chunks_mut(ROWS * width);
+        bands.zip(a.values().par_chunks(ROWS * columns)).for_each(|(c, a)| {
+            dispatch!(ductus_numeric::level(), simd => {
+                add_product(simd, c, width, (a, columns), &b.lanes);
+            });
+        });
+    }
+}
+
+/// C += A · B, where B and C have `width` vectors a row, and A is given with its row length.
+#[simd]
+pub(crate) fn add_product<S: Simd>(
+    simd: S,
+    c: &mut [Lanes],
+    width: usize,
+    a: (&[f32], usize),
+    b: &[Lanes],
+) {
+    // This many rows of B stay in the nearest cache while all of A passes them.
+    const DEPTH: usize = 144;
+    let ((a, stride), rows) = (a, c.len() / width);
+    let depth = stride.min(b.len() / width);
+    let mut column = [Lanes::default(); DEPTH];
+    for start in (0..depth).step_by(DEPTH) {
+        let column = &mut column[..DEPTH.min(depth - start)];
+        for vector in 0..width {
+            for (packed, row) in column.iter_mut().zip(b[start * width..].chunks_exact(width)) {
+                *packed = row[vector];
+            }
+            for top in (0..rows).step_by(PANEL) {
+                // A last panel that is not full repeats its final row.
+                let row = |i: usize| (top + i).min(rows - 1);
+                let factors = std::array::from_fn(|i| &a[row(i) * stride + start..]);
+                let sums = panel_product(simd, factors, column);
+                for (i, sum) in sums.into_iter().enumerate().take(rows - top) {
+                    let target = &mut c[(top + i) * width + vector];
+                    target.store(target.load(simd) + sum);
+                }
+            }
+        }
+    }
+}
+
+/// Σₖ rowsᵢ\[k\] · column\[k\] for each row i: the loop in which nearly all the time goes.
+#[inline(always)]
+pub(crate) fn panel_product<S: Simd>(
+    simd: S,
+    mut rows: [&[f32]; PANEL],
+    column: &[Lanes],
+) -> [f32x16<S>; PANEL] {
+    for row in &mut rows {
+        *row = &row[..column.len()];
+    }
+    let mut sums = [f32x16::splat(simd, 0.0); PANEL];
+    for k in 0..column.len() {
+        let vector = column[k].load(simd);
+        for i in 0..PANEL {
+            sums[i] = vector.mul_add(rows[i][k], sums[i]);
+        }
+    }
+    sums
+}
