@@ -1,7 +1,7 @@
 """Times decoding a colour page to grey beside OpenCV and Pillow, and measures its peak memory.
 
-Each figure is the processor time of the best of three runs, on one thread, reading the file
-included. ductus is charged for starting its process too; the peers are not.
+Each time is the mean processor time of decoding the file again in a process that has decoded it
+once, as in a job, on one thread and with reading the file included.
 """
 
 import sys
@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from harness import example, measure, parser, print_table
+
+REPEATS = 4
 
 #: Width and height, by name.
 SIZES = {"300dpi": (2480, 3508), "600dpi": (4961, 7016), "100mp": (8410, 11891)}
@@ -61,15 +63,14 @@ def time_peers(path: Path) -> list[float]:
 
     cv2.setNumThreads(1)
     Image.MAX_IMAGE_PIXELS = None
-    best = []
+    seconds = []
     for peer in (opencv, pillow):
-        times = []
-        for _ in range(3):
-            start = time.process_time()
+        peer()
+        start = time.process_time()
+        for _ in range(REPEATS):
             peer()
-            times.append(time.process_time() - start)
-        best.append(min(times))
-    return best
+        seconds.append((time.process_time() - start) / REPEATS)
+    return seconds
 
 
 def main() -> None:
@@ -78,7 +79,7 @@ def main() -> None:
     options.add_argument("--sizes", nargs="+", choices=SIZES, default=["300dpi", "600dpi"])
     options.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     arguments = options.parse_args()
-    source = min((arguments.data / "iam-forms").rglob("*.png"))
+    source = min((arguments.data / "iam-forms").glob("*.jpg"))
     decode = example("ductus-scan", "decode")
 
     # Images are handled in another process, or its memory would be counted as the decoder's.
@@ -88,12 +89,13 @@ def main() -> None:
             for kind in arguments.kinds:
                 path = Path(scratch, kind)
                 helper.submit(save, source, SIZES[size], path).result()
-                ours = min((measure(decode, path) for _ in range(3)), key=lambda run: run.cpu)
+                once = measure(decode, path)
+                ours = (measure(decode, *[path] * (1 + REPEATS)).cpu - once.cpu) / REPEATS
                 peers = [] if path.suffix == ".pdf" else helper.submit(time_peers, path).result()
                 beside = [f"{1e3 * peer:.0f}" for peer in peers] or ["", ""]
-                ratio = f"{min(peers) / ours.cpu:.1f}" if peers else ""
-                megabytes = [f"{n / 1e6:.1f}" for n in (path.stat().st_size, ours.peak_bytes)]
-                rows.append([kind, f"{1e3 * ours.cpu:.0f}", *beside, ratio, *megabytes])
+                ratio = f"{min(peers) / ours:.1f}" if peers else ""
+                megabytes = [f"{n / 1e6:.1f}" for n in (path.stat().st_size, once.peak_bytes)]
+                rows.append([kind, f"{1e3 * ours:.0f}", *beside, ratio, *megabytes])
                 path.unlink()
             header = ["File", "ductus, ms", "OpenCV", "Pillow", "Ratio", "File, MB", "Peak, MB"]
             print_table(f"Decoding to grey, {size}", header, rows)

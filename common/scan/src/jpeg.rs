@@ -45,8 +45,9 @@ pub(crate) struct Stream<'a> {
 impl<'a> Stream<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         let stream = Self::read_headers(bytes.into())?;
-        // Some writers leave out the end marker. A single scan shows by itself whether it is whole.
-        if stream.has_one_scan() && !bytes.ends_with(END_MARKER) {
+        // Some writers leave out the end marker. A single baseline scan shows whether it is whole.
+        let is_baseline = stream.decoder.info().is_some_and(|info| info.sof == Default::default());
+        if is_baseline && stream.has_one_scan() && !bytes.ends_with(END_MARKER) {
             return Self::read_headers([bytes, END_MARKER].concat().into());
         }
         Ok(stream)

@@ -3,8 +3,8 @@
 use std::io::{self, BufReader, Read};
 
 use flate2::bufread::ZlibDecoder;
-use weezl::decode::Decoder;
-use weezl::{BitOrder, LzwStatus};
+
+use super::lzw::Lzw;
 
 /// Inflating is fastest with room to write ahead.
 const BUFFER_BYTES: usize = 1 << 16;
@@ -27,40 +27,6 @@ impl Compression {
             }
             Self::PackBits => Box::new(PackBits { data, left: 0, repeats: false }),
         }
-    }
-}
-
-struct Lzw<'a> {
-    data: &'a [u8],
-    decoder: Decoder,
-    failed: bool,
-}
-
-impl<'a> Lzw<'a> {
-    fn new(data: &'a [u8]) -> Self {
-        // Before TIFF 6.0 codes were packed from the low bit, which shows in the opening code.
-        let decoder = match data {
-            [0, second, ..] if second & 1 == 1 => Decoder::new(BitOrder::Lsb, 8),
-            _ => Decoder::with_tiff_size_switch(BitOrder::Msb, 8),
-        };
-        Self { data, decoder, failed: false }
-    }
-}
-
-impl Read for Lzw<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        // Many writers leave out the end code, so a bad code counts only if more is asked for.
-        while !self.failed {
-            let step = self.decoder.decode_bytes(self.data, out);
-            self.data = &self.data[step.consumed_in..];
-            self.failed = step.status.is_err();
-            if step.consumed_out > 0
-                || matches!(step.status, Ok(LzwStatus::Done | LzwStatus::NoProgress))
-            {
-                return Ok(step.consumed_out);
-            }
-        }
-        Err(io::Error::other("an LZW code is invalid"))
     }
 }
 

@@ -3,6 +3,7 @@
 mod blocks;
 mod compression;
 mod directory;
+mod lzw;
 mod tags;
 
 use std::io::{self, Cursor, Read, Seek};
