@@ -9,8 +9,9 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::likelihood::Likelihood;
-use crate::metrics::{Histogram, Level, Ranks, RocPoint, Trials, interval_by_writer};
+use crate::likelihood::Halves;
+use crate::metrics::{Ranks, RocPoint, Trials, interval_by_writer};
+use crate::rerank::Reranker;
 use crate::scores::{self, Hit};
 
 /// The longest ranking that the CMC curve follows.
@@ -83,12 +84,11 @@ pub struct Evaluation {
 
 /// Evaluates `rows`, whose `writers` are numbered from 0.
 ///
-/// `rescore` may change a page's scores before they are ranked, as re-ranking does. Such scores
-/// cannot be compared between queries, so the measures of pairs use the plain ones.
+/// Re-ranked scores cannot be compared between queries, so the measures of pairs use plain ones.
 pub fn evaluate(
     rows: &[&[f32]],
     writers: &[u32],
-    rescore: impl Fn(usize, &mut [f32]) + Sync,
+    reranker: Option<&Reranker>,
 ) -> Result<Evaluation, EvaluationError> {
     let mut pages_of = vec![0; writers.iter().max().map_or(0, |&last| last as usize + 1)];
     writers.iter().for_each(|&writer| pages_of[writer as usize] += 1);
@@ -98,17 +98,21 @@ pub fn evaluate(
         return Err(EvaluationError::OneWriter);
     }
 
-    let mut pairs = Pairs::new(&pages_of);
+    let (half_of, mut pairs) = (halves(&pages_of), Halves::default());
     let mut outcomes = Vec::new();
     for (first, mut block) in scores::blocks(rows, rows) {
         for (page, scores) in (first..).zip(block.chunks(rows.len())) {
-            pairs.add(writers[page], &writers[..page], scores);
+            for (&other, &score) in writers[..page].iter().zip(scores) {
+                let halves = [writers[page], other].map(|writer| half_of[writer as usize]);
+                pairs.add(halves, score, writers[page] == other);
+            }
         }
-        let queries = block.par_chunks_mut(rows.len()).enumerate();
-        outcomes.par_extend(queries.filter_map(|(query, scores)| {
-            rescore(first + query, scores);
-            outcome(first + query, writers, scores)
-        }));
+        if let Some(reranker) = reranker {
+            reranker.rescore(first, &mut block);
+        }
+        let queries = block.par_chunks(rows.len()).enumerate();
+        outcomes
+            .par_extend(queries.filter_map(|(at, scores)| outcome(first + at, writers, scores)));
     }
     outcomes.sort_by(|a, b| a.ranks.average_precision.total_cmp(&b.ranks.average_precision));
 
@@ -126,7 +130,10 @@ pub fn evaluate(
         interval_by_writer(&sums)
     };
     let soft_top = |k| share(&|ranks| ranks.first <= k);
-    let (all, ratios) = (pairs.all(), pairs.cross_validated_ratios());
+    let (all, ratios) = (
+        pairs.all(),
+        pairs.cross_validated_ratios(pages_of.iter().filter(|&&pages| pages > 1).count()),
+    );
     Ok(Evaluation {
         top1: soft_top(1),
         top1_interval: interval(|ranks| f64::from(ranks.first == 1)),
@@ -161,54 +168,16 @@ fn outcome(page: usize, writers: &[u32], scores: &[f32]) -> Option<Outcome> {
     Some(Outcome { page, ranks, best_right: best(true)?, best_wrong: best(false)? })
 }
 
-/// The pairs of pages within each half of the writers, and those across the halves.
-struct Pairs {
-    half_of: Vec<usize>,
-    /// Writers with two or more pages in each half.
-    writers: [usize; 2],
-    histograms: [Histogram; 3],
-}
-
-impl Pairs {
-    fn new(pages_of: &[usize]) -> Self {
-        // Writers of one page are dealt out apart, so both halves get same-writer pairs.
-        let mut dealt = [0, 0];
-        let deal = |&pages: &usize| {
-            let count = &mut dealt[usize::from(pages > 1)];
-            *count += 1;
-            (*count - 1) % 2
-        };
-        let half_of = pages_of.iter().map(deal).collect();
-        Self {
-            half_of,
-            writers: [dealt[1].div_ceil(2), dealt[1] / 2],
-            histograms: Default::default(),
-        }
-    }
-
-    fn add(&mut self, writer: u32, others: &[u32], scores: &[f32]) {
-        let half = self.half_of[writer as usize];
-        for (&other, &score) in others.iter().zip(scores) {
-            let kind = if self.half_of[other as usize] == half { half } else { 2 };
-            self.histograms[kind].add(score, other == writer);
-        }
-    }
-
-    fn all(&self) -> Trials {
-        self.histograms.iter().flat_map(Histogram::levels).collect()
-    }
-
-    fn cross_validated_ratios(&self) -> Option<Trials> {
-        let mut ratios = Vec::new();
-        for (fitted, tested) in [(0, 1), (1, 0)] {
-            let likelihood =
-                Likelihood::fit(&self.histograms[fitted].levels().collect(), self.writers[fitted])?;
-            let ratio =
-                |level: Level| Level { score: likelihood.log10_ratio(level.score) as f32, ..level };
-            ratios.extend(self.histograms[tested].levels().map(ratio));
-        }
-        Some(ratios.into_iter().collect())
-    }
+/// Splits the writers in two. Those of one page are dealt out apart, so that both halves get
+/// same-writer pairs.
+fn halves(pages_of: &[usize]) -> Vec<usize> {
+    let mut dealt = [0, 0];
+    let deal = |&pages: &usize| {
+        let count = &mut dealt[usize::from(pages > 1)];
+        *count += 1;
+        *count % 2
+    };
+    pages_of.iter().map(deal).collect()
 }
 
 #[cfg(test)]
@@ -217,7 +186,7 @@ mod tests {
     use crate::testing::{Population, exact_dot};
 
     fn plain(rows: &[&[f32]], writers: &[u32]) -> Result<Evaluation, EvaluationError> {
-        evaluate(rows, writers, |_, _| {})
+        evaluate(rows, writers, None)
     }
 
     #[test]

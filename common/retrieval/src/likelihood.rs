@@ -14,10 +14,10 @@ use std::f64::consts::LN_10;
 
 use serde::{Deserialize, Serialize};
 
-use crate::metrics::{Level, Trials};
+use crate::metrics::{Histogram, Level, Trials};
 
-/// The fewest writers whose trials make a calibration.
-pub const FEWEST_WRITERS: usize = 8;
+/// With fewer writers the bounds below would leave no room above 1.
+const FEWEST_WRITERS: usize = 4;
 /// The prior's deviation for the slope, in deviations of the score within a kind of trial. It
 /// keeps the slope finite when the two kinds do not overlap.
 const SLOPE_PRIOR: f64 = 10.0;
@@ -56,6 +56,36 @@ impl Likelihood {
     /// The likelihood ratio of a score, in log₁₀.
     pub fn log10_ratio(&self, score: f32) -> f64 {
         (self.slope * f64::from(score) + self.offset).clamp(self.bounds[0], self.bounds[1])
+    }
+}
+
+/// Trials among writers who are split in two halves, so that a fit can be tested on strangers.
+#[derive(Default)]
+pub(crate) struct Halves {
+    /// Within the first half, within the second, and across.
+    histograms: [Histogram; 3],
+}
+
+impl Halves {
+    /// Counts a trial between writers in those `halves`, each 0 or 1.
+    pub(crate) fn add(&mut self, halves: [usize; 2], cosine: f32, same: bool) {
+        self.histograms[if halves[0] == halves[1] { halves[0] } else { 2 }].add(cosine, same);
+    }
+
+    pub(crate) fn all(&self) -> Trials {
+        self.histograms.iter().flat_map(Histogram::levels).collect()
+    }
+
+    /// Each half's log₁₀ ratios by the other half's fit, bounded as those of all `writers` are.
+    pub(crate) fn cross_validated_ratios(&self, writers: usize) -> Option<Trials> {
+        let mut ratios = Vec::new();
+        for (fitted, tested) in [(0, 1), (1, 0)] {
+            let likelihood = Likelihood::fit(&self.histograms[fitted].levels().collect(), writers)?;
+            let ratio =
+                |level: Level| Level { score: likelihood.log10_ratio(level.score) as f32, ..level };
+            ratios.extend(self.histograms[tested].levels().map(ratio));
+        }
+        Some(ratios.into_iter().collect())
     }
 }
 

@@ -32,7 +32,7 @@ impl Population {
     }
 
     pub(crate) fn rows(&self) -> Vec<&[f32]> {
-        self.vectors.iter().map(Vec::as_slice).collect()
+        crate::slices(&self.vectors)
     }
 }
 

@@ -38,12 +38,8 @@ pub type Bytes = Box<dyn AsRef<[u8]> + Send + Sync>;
 /// A centre for an index of these rows. Any centre gives right answers, and the mean quick ones.
 pub fn centre(rows: &[&[f32]]) -> Vec<f32> {
     let sample = crate::spread(rows.len(), CENTRE_SAMPLE);
-    let mut centre = vec![0.0; rows.first().map_or(0, |row| row.len())];
     let weight = 1.0 / sample.len() as f32;
-    for page in sample {
-        centre.iter_mut().zip(rows[page]).for_each(|(mean, value)| *mean += value * weight);
-    }
-    centre
+    crate::weighted_sum(sample.map(|page| (rows[page], weight)))
 }
 
 /// The index of a run of pages: their sign planes, then c·v and ‖v‖ of each, little-endian.

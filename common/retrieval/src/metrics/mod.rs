@@ -1,4 +1,4 @@
-//! Measures of rankings, of same-or-different decisions and of groupings.
+//! Measures of rankings and of same-or-different decisions.
 
 mod interval;
 mod ranks;

@@ -26,7 +26,7 @@ pub struct Level {
 }
 
 /// The error rates at one threshold.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RocPoint {
     /// The least score that is accepted.
     pub threshold: f32,
