@@ -1,6 +1,8 @@
 //! A page summarised in square blocks: small enough to follow stains and shadows, and few enough
 //! that work on them is free beside a pass over the pixels.
 
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
 use image::GrayImage;
 
 /// One value a block.
@@ -41,6 +43,11 @@ pub(crate) struct Blocks {
 impl Blocks {
     /// Summarises a page that has at least one pixel.
     pub fn of(page: &GrayImage) -> Self {
+        dispatch!(ductus_numeric::level(), simd => Self::summarise(simd, page))
+    }
+
+    #[simd]
+    fn summarise<S: Simd>(_simd: S, page: &GrayImage) -> Self {
         let (width, height) = (page.width() as usize, page.height() as usize);
         // Strokes grow with the resolution, and must stay narrower than a few blocks.
         let side = 8 * ((width * height).isqrt() / 2400 + 1).min(8);
@@ -105,6 +112,7 @@ impl Blocks {
 }
 
 /// A fold over a whole number of eights, which the compiler unrolls.
+#[inline(always)]
 fn fold<T: Copy, A>(values: &[T], first: A, step: impl Fn(A, T) -> A) -> A {
     let eights = values.as_chunks::<8>().0.iter();
     eights.fold(first, |total, eight| eight.iter().copied().fold(total, &step))

@@ -1,4 +1,8 @@
 //! Keeps the marks that can be writing.
+//!
+//! Ruled lines, blots and slivers go by their own shape. Dots and straight bars cannot: they belong
+//! to writing as well as to dirt and to the scale of a ruler. So every mark is judged by its
+//! company, and stays if the outline around it is at least a third that of letters.
 
 use crate::components::{self, Component};
 use crate::runs::Runs;
@@ -6,30 +10,81 @@ use crate::{NoWriting, rules, size};
 
 /// The least outline that counts as writing, in stroke widths: about three letters.
 const LEAST_WRITING: f32 = 100.0;
+/// The side of the squares in which marks keep each other company, in stroke widths.
+const SQUARE: f32 = 10.0;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// A letter, a word or a good part of one.
+    Letter,
+    /// A dot or a straight bar.
+    Plain,
+    /// No part of any writing.
+    Dirt,
+}
 
 /// The writing among the marks, by rows and by columns.
-pub(crate) fn remove(marks: Runs) -> Result<(Runs, Runs), NoWriting> {
-    let (components, labels) = components::label(&marks);
-    let pen = pen_width(&components).ok_or(NoWriting::Clutter)?;
-    let is_speck = |mark: &Component| (mark.area as f32) < (0.5 * pen * pen).max(4.0);
-    let mut rows = marks.filter(|index, _| !is_speck(&components[labels[index] as usize]));
-    rows = rules::remove(&rows, pen).unwrap_or(rows);
+pub(crate) fn remove(mut rows: Runs, pen: f32) -> Result<(Runs, Runs), NoWriting> {
     let mut columns = rows.transposed();
-    if let Some(unruled) = rules::remove(&columns, pen) {
+    if let Some(unruled) = rules::remove(&rows, &columns, pen) {
         (rows, columns) = (unruled.transposed(), unruled);
     }
-    let outline = size::contour_length(rows.len(), columns.len());
-    if outline < LEAST_WRITING * pen {
+    if let Some(unruled) = rules::remove(&columns, &rows, pen) {
+        rows = unruled;
+    }
+    drop(columns);
+    let rows = in_good_company(&rows, pen);
+    let columns = rows.transposed();
+    if size::contour_length(rows.len(), columns.len()) < LEAST_WRITING * pen {
         return Err(NoWriting::Clutter);
     }
     Ok((rows, columns))
 }
 
-/// A first estimate of the stroke width, from the marks that are drawn out like strokes.
-fn pen_width(components: &[Component]) -> Option<f32> {
-    let thickness = |mark: &Component| mark.area as f32 / mark.runs as f32;
-    let is_stroke = |mark: &&Component| mark.height() as f32 >= (2.0 * thickness(mark)).max(6.0);
-    let mut strokes: Vec<_> = components.iter().filter(is_stroke).map(thickness).collect();
-    strokes.sort_unstable_by(f32::total_cmp);
-    strokes.get(strokes.len() / 2).map(|run| 0.7 * run)
+fn kind(mark: &Component, pen: f32) -> Kind {
+    let (area, runs) = (mark.area as f32, mark.runs as f32);
+    let (width, height) = (mark.width() as f32, mark.height() as f32);
+    let (short, long) = (width.min(height), width.max(height));
+    let blot = area > 3.0 * pen * (runs + width);
+    let sliver = long > (14.0 * short).max(15.0 * pen);
+    if blot || sliver || area < 0.25 * pen * pen {
+        Kind::Dirt
+    } else if long < (3.0 * pen).max(7.0) || area > 0.75 * width * height {
+        Kind::Plain
+    } else {
+        Kind::Letter
+    }
+}
+
+fn in_good_company(rows: &Runs, pen: f32) -> Runs {
+    let (marks, labels) = components::label(rows);
+    let kinds: Vec<Kind> = marks.iter().map(|mark| kind(mark, pen)).collect();
+    let side = (SQUARE * pen).max(16.0) as u32;
+    // A rim of empty squares gives every square eight neighbours.
+    let width = (rows.line_length() / side) as usize + 3;
+    let square = |line: usize, x: u32| (line / side as usize + 1) * width + (x / side) as usize + 1;
+    let places = || {
+        (0..rows.lines()).flat_map(|line| {
+            let place = move |index: usize| (index, square(line, rows.all()[index].start));
+            rows.indices(line).map(place)
+        })
+    };
+
+    let mut votes = vec![0i32; (rows.lines() / side as usize + 3) * width];
+    for (index, square) in places() {
+        votes[square] += if kinds[labels[index] as usize] == Kind::Letter { 2 } else { -1 };
+    }
+    let mut around = vec![0; votes.len()];
+    for square in width + 1..votes.len() - width - 1 {
+        let row = |middle: usize| votes[middle - 1] + votes[middle] + votes[middle + 1];
+        around[square] = row(square - width) + row(square) + row(square + width);
+    }
+    let mut support = vec![0; marks.len()];
+    for (index, square) in places() {
+        support[labels[index] as usize] += around[square].signum();
+    }
+    rows.filter(|_, index, _| {
+        let mark = labels[index] as usize;
+        kinds[mark] != Kind::Dirt && support[mark] > 0
+    })
 }

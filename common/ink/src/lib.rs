@@ -1,20 +1,23 @@
 //! Finds the writing on a page, and its size.
 //!
-//! [`find`] reads the pixels twice: once for the levels of paper and ink in small blocks, and once
-//! to cut the ink out as runs. All later steps work on the runs, so they cost in proportion to the
-//! writing and not to the page.
+//! [`find`] reads the pixels once for the levels of paper and ink in small blocks, and then only
+//! where there are marks, to cut them out as runs. All later steps work on the runs, so they cost
+//! in proportion to the writing and not to the page.
 
 mod blocks;
 mod clutter;
 mod components;
+mod cut;
+mod limits;
+mod marks;
 mod render;
 mod rules;
 mod runs;
 mod size;
-mod threshold;
 
 use image::GrayImage;
 
+use crate::marks::Marks;
 use crate::runs::Runs;
 
 /// Why a page has nothing to describe.
@@ -34,6 +37,9 @@ pub enum NoWriting {
 pub struct Ink {
     rows: Runs,
     columns: Runs,
+    /// The page's pixels in one pixel of the runs.
+    step: f32,
+    dimensions: (u32, u32),
     light_on_dark: bool,
     stroke_width: f32,
     text_size: f32,
@@ -42,17 +48,24 @@ pub struct Ink {
 /// Finds the writing, dark on light or light on dark, and leaves out stains, borders, ruled lines
 /// and specks.
 pub fn find(page: &GrayImage) -> Result<Ink, NoWriting> {
-    let (marks, light_on_dark) = threshold::marks(page)?;
-    let (rows, columns) = clutter::remove(marks)?;
+    let Marks { runs, step, pen, light_on_dark } = marks::find(page)?;
+    let (rows, columns) = clutter::remove(runs, pen)?;
     let stroke_width = size::stroke_width(&rows, &columns);
-    let text_size = size::text_size(&rows, &columns, stroke_width);
-    Ok(Ink { rows, columns, light_on_dark, stroke_width, text_size })
+    let text_size = step * size::text_size(&rows, &columns, stroke_width);
+    let (stroke_width, dimensions) = (step * stroke_width, page.dimensions());
+    Ok(Ink { rows, columns, step, dimensions, light_on_dark, stroke_width, text_size })
+}
+
+/// The most bytes that [`find`] takes for a page of this many pixels, beside the page.
+pub fn memory(pixels: u64) -> u64 {
+    // A run is held along both axes, and in between as two changes and a label.
+    (1 << 20) + pixels / 2 + 80 * pixels.min(cut::MOST_RUNS as u64)
 }
 
 impl Ink {
     /// The page's width and height.
     pub fn dimensions(&self) -> (u32, u32) {
-        (self.columns.lines() as u32, self.rows.lines() as u32)
+        self.dimensions
     }
 
     /// Whether the page is a negative.
@@ -73,18 +86,22 @@ impl Ink {
 
     /// The length of the ink's outline.
     pub fn contour_length(&self) -> f32 {
-        size::contour_length(self.rows.len(), self.columns.len())
+        self.step * size::contour_length(self.rows.len(), self.columns.len())
     }
 
     /// At most `count` points (x, y), spread evenly over the ink's outline, from top to bottom.
     pub fn contour(&self, count: usize) -> Vec<[f32; 2]> {
-        let (across, down) = (self.rows.len(), self.columns.len());
-        let from_rows = count.min(2 * (across + down)) * across / (across + down);
-        let mut points = self.rows.ends(from_rows);
-        points.extend(self.columns.ends(count - from_rows).into_iter().map(|[y, x]| [x, y]));
+        // Where the outline crosses a grid. Points at even steps along a stroke repeat each other
+        // less than random ones do.
+        let share = (count as f64 / (2 * (self.rows.len() + self.columns.len())) as f64).min(1.0);
+        let mut points: Vec<_> = self.rows.ends(share).collect();
+        points.extend(self.columns.ends(share).map(|[y, x]| [x, y]));
+        if points.len() > count {
+            points = (0..count).map(|index| points[index * points.len() / count]).collect();
+        }
         // The bits of a float that is not negative sort as the float does.
         points.sort_unstable_by_key(|[x, y]| u64::from(y.to_bits()) << 32 | u64::from(x.to_bits()));
-        points
+        points.iter().map(|point| point.map(|place| place * self.step)).collect()
     }
 
     /// The page at `scale` times its size, each pixel holding the share of it that ink covers:
@@ -98,6 +115,6 @@ impl Ink {
     /// The part of [`Ink::render`] that has this top left `corner` and `size`. It may reach beyond
     /// the page, where all is paper.
     pub fn render_window(&self, scale: f32, corner: [i32; 2], size: [u32; 2]) -> GrayImage {
-        render::coverage(&self.rows, scale, corner, size)
+        render::coverage(&self.rows, scale * self.step, corner, size)
     }
 }

@@ -2,24 +2,32 @@
 //!
 //! A straight line that is nearly parallel to the runs is a staircase of long runs, whatever
 //! writing crosses it. So the long runs are joined on their own, and a chain of them that is far
-//! longer than any stroke of a pen is a rule.
+//! longer than any stroke of a pen is a rule. It is then rubbed out along the other axis, wherever
+//! the ink is hardly thicker than the rule: the strokes that cross it stay whole.
 
-use crate::components;
+use crate::components::{self, Component};
 use crate::runs::{Run, Runs};
 
 /// A step of the staircase is at least this many stroke widths long.
-const STEP: f32 = 5.0;
-/// A rule is at least this many stroke widths long.
-const RULE: f32 = 70.0;
+const STEP: f32 = 4.0;
+/// A rule is at least this many stroke widths long, or a third of that if it spans the page.
+const RULE: f32 = 90.0;
 
-/// The image without the rules that lie along its lines, if it has any.
-pub(crate) fn remove(runs: &Runs, stroke_width: f32) -> Option<Runs> {
-    let is_long = |run: Run| run.len() as f32 >= STEP * stroke_width;
-    let (chains, labels) = components::label(&runs.filter(|_, run| is_long(run)));
-    let is_rule = |chain: &components::Component| chain.width() as f32 >= RULE * stroke_width;
+/// `across` without the rules that follow the lines of `along`, if there are any. The two are one
+/// image, by its two axes.
+pub(crate) fn remove(along: &Runs, across: &Runs, pen: f32) -> Option<Runs> {
+    let long = along.filter(|_, _, run| run.len() as f32 >= STEP * pen);
+    let (chains, labels) = components::label(&long);
+    let shortest = (0.95 * across.lines() as f32).clamp(RULE / 3.0 * pen, RULE * pen);
+    let is_rule = |chain: &Component| chain.width() as f32 >= shortest;
     if !chains.iter().any(is_rule) {
         return None;
     }
-    let mut in_rule = labels.iter().map(|&label| is_rule(&chains[label as usize]));
-    Some(runs.filter(|_, run| !(is_long(run) && in_rule.next() == Some(true))))
+    let rules = long.filter(|_, index, _| is_rule(&chains[labels[index] as usize])).transposed();
+    Some(across.filter(|line, _, run: Run| {
+        let rules = rules.line(line);
+        let inside = rules[rules.partition_point(|rule| rule.start < run.start)..].iter();
+        let ruled: u32 = inside.take_while(|rule| rule.end <= run.end).map(|rule| rule.len()).sum();
+        ruled == 0 || (run.len() - ruled) as f32 > 0.6 * pen
+    }))
 }

@@ -38,6 +38,10 @@ impl Runs {
         self.starts.push(self.runs.len());
     }
 
+    pub fn line_length(&self) -> u32 {
+        self.line_length
+    }
+
     pub fn lines(&self) -> usize {
         self.starts.len() - 1
     }
@@ -65,11 +69,11 @@ impl Runs {
         self.runs.iter().map(|run| u64::from(run.len())).sum()
     }
 
-    /// The runs that `keep` accepts. It is called in order, with each run's place in `all`.
-    pub fn filter(&self, mut keep: impl FnMut(usize, Run) -> bool) -> Self {
+    /// The runs that `keep` accepts. It is given each one's line and its place in `all`.
+    pub fn filter(&self, keep: impl Fn(usize, usize, Run) -> bool) -> Self {
         let mut kept = Self::new(self.line_length);
         for line in 0..self.lines() {
-            let indices = self.indices(line).filter(|&index| keep(index, self.runs[index]));
+            let indices = self.indices(line).filter(|&index| keep(line, index, self.runs[index]));
             kept.runs.extend(indices.map(|index| self.runs[index]));
             kept.end_line();
         }
@@ -125,23 +129,13 @@ impl Runs {
         Self { line_length: self.lines() as u32, runs, starts }
     }
 
-    /// At most `count` of the runs' ends, evenly chosen, as (place in the line, middle of the line).
-    pub fn ends(&self, count: usize) -> Vec<[f32; 2]> {
-        let total = 2 * self.len();
-        let count = count.min(total);
-        let mut line = 0;
-        let pick = |i: usize| {
-            // A fixed stride would fall into step with starts and ends, so one end is taken from
-            // each share, at a place given by the golden ratio's sequence.
-            let (low, high) = (i * total / count, (i + 1) * total / count);
-            let fraction = (i as u32).wrapping_mul(0x9E37_79B9) as usize;
-            let end = low + (((high - low) * fraction) >> 32);
-            while self.starts[line + 1] <= end / 2 {
-                line += 1;
-            }
-            let run = self.runs[end / 2];
-            [[run.start, run.end][end % 2] as f32, line as f32 + 0.5]
-        };
-        (0..count).map(pick).collect()
+    /// The ends of the runs in an evenly spaced `share` of the lines, as (place in the line, middle
+    /// of the line).
+    pub fn ends(&self, share: f64) -> impl Iterator<Item = [f32; 2]> {
+        let taken = move |lines: usize| (lines as f64 * share + 0.5) as usize;
+        (0..self.lines()).filter(move |&line| taken(line + 1) > taken(line)).flat_map(|line| {
+            let ends = self.line(line).iter().flat_map(|run| [run.start, run.end]);
+            ends.map(move |end| [end as f32, line as f32 + 0.5])
+        })
     }
 }
