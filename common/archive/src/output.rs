@@ -1,0 +1,144 @@
+//! An output folder that a job holds, and the switch to a new manifest.
+
+use std::collections::HashSet;
+
+use ductus_model::Model;
+
+use crate::{
+    Archive, ArchiveError, FORMAT_VERSION, Location, Manifest, PageRecord, Shard, checksum, inert,
+    listing::is_litter,
+    lock::{self, Lock},
+    manifest::{self, FORMAT, MANIFEST, MODEL, SHARDS},
+    storage::local::UNFINISHED,
+};
+
+const SKIPPED: &str = "skipped.csv";
+
+/// A locked output folder.
+pub struct Output {
+    location: Location,
+    lock: Lock,
+}
+
+impl Output {
+    /// Takes a folder that is new, empty or ours. The parts of one job take it `shared`.
+    pub fn claim(location: &Location, shared: bool) -> Result<Self, ArchiveError> {
+        let names = location.names()?;
+        let ours = names.iter().any(|name| name == lock::NAME)
+            || matches!(Manifest::read(location), Ok(Some(_)) | Err(ArchiveError::TooNew(..)));
+        if !ours && let Some(other) = names.into_iter().find(|name| !is_litter(name)) {
+            return Err(ArchiveError::Occupied(location.clone(), other));
+        }
+        Ok(Self { lock: Lock::take(location, shared)?, location: location.clone() })
+    }
+
+    /// The folder.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// A file that is there as long as the folder is held, for workers to look for.
+    pub fn marker(&self) -> Location {
+        self.location.join(lock::NAME)
+    }
+
+    /// Where shards go.
+    pub fn shard_folder(&self) -> Location {
+        self.location.join(SHARDS)
+    }
+
+    /// Where checkpoints and descriptors go. It may be deleted between runs.
+    pub fn work_folder(&self) -> Location {
+        self.location.join("work")
+    }
+
+    /// What an earlier run finished here, even if that was only a model.
+    pub fn previous(&self) -> Result<Option<Archive>, ArchiveError> {
+        let manifest = Manifest::read(&self.location)?;
+        Ok(manifest.map(|manifest| Archive { location: self.location.clone(), manifest }))
+    }
+
+    /// Makes `shards` the archive, at once, and deletes what they replace. If nothing has
+    /// changed, nothing is written.
+    pub fn commit(
+        &self,
+        model: &Model,
+        root: &Location,
+        settings: serde_json::Value,
+        records: &[PageRecord],
+        shards: Vec<Shard>,
+    ) -> Result<Manifest, ArchiveError> {
+        let (model_bytes, table) = (model.to_bytes(), manifest::table_bytes(records));
+        let manifest = Manifest {
+            format: FORMAT.into(),
+            format_version: FORMAT_VERSION,
+            model_hash: checksum(&model_bytes),
+            dimensions: model.dimensions(),
+            pages: shards.iter().map(|shard| shard.rows).sum(),
+            skipped: manifest::skipped(records).count(),
+            root: root.clone(),
+            settings,
+            table_blake3: checksum(&table),
+            shards,
+        };
+        let mut json = serde_json::to_vec_pretty(&manifest).expect("a manifest is plain data");
+        json.push(b'\n');
+
+        self.lock.confirm(&self.location)?;
+        self.update(&manifest.table_name(), &table)?;
+        if self.location.join(MANIFEST).exists()? && !self.holds(MODEL, &model_bytes)? {
+            self.update(&manifest.waiting_model_name(), &model_bytes)?;
+            self.update(MANIFEST, &json)?;
+        }
+        self.update(MODEL, &model_bytes)?;
+        self.write_skipped(records)?;
+        self.update(MANIFEST, &json)?;
+        self.sweep(&manifest)?;
+        Ok(manifest)
+    }
+
+    fn write_skipped(&self, records: &[PageRecord]) -> Result<(), ArchiveError> {
+        let rows = manifest::skipped(records).map(|s| [inert(&s.id).into(), inert(&s.reason).into()]);
+        let header: [String; 2] = ["id".into(), "reason".into()];
+        self.update(SKIPPED, &crate::shard::to_csv(std::iter::once(header).chain(rows)))
+    }
+
+    fn holds(&self, name: &str, bytes: &[u8]) -> Result<bool, ArchiveError> {
+        Ok(self.location.join(name).read_if_present()?.is_some_and(|found| found == bytes))
+    }
+
+    fn update(&self, name: &str, bytes: &[u8]) -> Result<(), ArchiveError> {
+        if self.holds(name, bytes)? { Ok(()) } else { self.location.join(name).write(bytes) }
+    }
+
+    /// Deletes the files that are named as ours are and that `manifest` does not need.
+    fn sweep(&self, manifest: &Manifest) -> Result<(), ArchiveError> {
+        let live: HashSet<&str> = manifest.shards.iter().map(|shard| shard.name.as_str()).collect();
+        for name in self.shard_folder().names()? {
+            let replaced = Shard::owner(&name).is_some_and(|owner| !live.contains(owner));
+            if replaced || name.starts_with(UNFINISHED) {
+                self.shard_folder().join(&name).remove()?;
+            }
+        }
+        for name in self.location.names()? {
+            let hashed = |prefix, suffix| {
+                let hash = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+                hash.is_some_and(|hash| hash.len() == 16 && hash.bytes().all(|b| b.is_ascii_hexdigit()))
+            };
+            let old_table = hashed("pages-", ".csv") && name != manifest.table_name();
+            if old_table || hashed("model-", ".safetensors") || name.starts_with(UNFINISHED) {
+                self.location.join(&name).remove()?;
+            }
+        }
+        // The archive is whole by now, and a worker's late write must not make that a failure.
+        if let Err(error) = self.discard_work() {
+            tracing::warn!("{error}");
+        }
+        Ok(())
+    }
+
+    /// Deletes the [work folder](Self::work_folder).
+    pub fn discard_work(&self) -> Result<(), ArchiveError> {
+        self.work_folder().remove_folder()
+    }
+}
