@@ -30,7 +30,9 @@ pub enum ArchiveError {
     #[error("the inputs hold more than {MAX_FILES} scans: split them into several archives")]
     TooManyFiles,
     /// A list of inputs with a line that names nothing.
-    #[error("{list}, line {line}: {input:?} does not exist. A list holds one scan or folder a line")]
+    #[error(
+        "{list}, line {line}: {input:?} does not exist. A list holds one scan or folder a line"
+    )]
     BadListLine {
         /// The list.
         list: Location,
@@ -66,7 +68,9 @@ pub enum ArchiveError {
     )]
     DamagedShard(Location),
     /// An output folder with files that are not ours.
-    #[error("{0} is not a ductus archive and holds other files, such as {1:?}: choose a new or empty folder")]
+    #[error(
+        "{0} is not a ductus archive and holds other files, such as {1:?}: choose a new or empty folder"
+    )]
     Occupied(Location, String),
     /// An output folder that a live job holds.
     #[error("another ductus job is writing to {0}: wait for it to end, or stop it")]

@@ -13,8 +13,15 @@ use crate::{
 pub const MAX_FILES: usize = 50_000_000;
 
 /// Folders in which file servers and desktops keep thumbnails and deleted files.
-const LITTER: [&str; 7] =
-    ["__MACOSX", "@eaDir", "#recycle", "#snapshot", "$RECYCLE.BIN", "System Volume Information", "lost+found"];
+const LITTER: [&str; 7] = [
+    "__MACOSX",
+    "@eaDir",
+    "#recycle",
+    "#snapshot",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+    "lost+found",
+];
 
 /// The scans below some inputs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,14 +58,21 @@ impl FromStr for Part {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text.split_once('/').and_then(|(i, n)| Some((i.parse().ok()?, n.parse().ok()?)));
+        let numbers =
+            text.split_once('/').and_then(|(i, n)| Some((i.parse().ok()?, n.parse().ok()?)));
         let valid = numbers.filter(|&(number, of)| (1..=of).contains(&number));
-        valid.map(|(number, of)| Self { number, of }).ok_or("expected I/N with I from 1 to N, as in 3/10")
+        valid
+            .map(|(number, of)| Self { number, of })
+            .ok_or("expected I/N with I from 1 to N, as in 3/10")
     }
 }
 
 /// Lists `part` of the scans in `inputs`, which are files or folders, leaving out `exclude`.
-pub fn list(inputs: &[Location], exclude: Option<&Location>, part: Part) -> Result<Listing, ArchiveError> {
+pub fn list(
+    inputs: &[Location],
+    exclude: Option<&Location>,
+    part: Part,
+) -> Result<Listing, ArchiveError> {
     let kinds: Vec<Kind> = inputs
         .par_iter()
         .map(|input| input.kind()?.ok_or_else(|| ArchiveError::Missing(input.clone())))
@@ -86,7 +100,13 @@ pub fn list(inputs: &[Location], exclude: Option<&Location>, part: Part) -> Resu
     let range = part.range(found.len());
     let files = found.par_drain(range).filter_map(|(file, entry)| {
         let entry = entry.map(Ok).or_else(|| root.join(&file).entry().transpose())?;
-        Some(entry.map(|Entry { bytes, modified }| Page { file, index: 0, count: 1, bytes, modified }))
+        Some(entry.map(|Entry { bytes, modified }| Page {
+            file,
+            index: 0,
+            count: 1,
+            bytes,
+            modified,
+        }))
     });
     Ok(Listing { files: files.collect::<Result<_, _>>()?, root })
 }
@@ -117,8 +137,10 @@ fn common_folder(inputs: &[Location], kinds: &[Kind]) -> Result<Location, Archiv
 pub fn read_list(list: &Location) -> Result<Vec<Location>, ArchiveError> {
     let bytes = list.read()?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let lines = text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim().trim_matches('"'));
-    let lines: Vec<(usize, &str)> = lines.enumerate().filter(|(_, line)| !line.is_empty()).collect();
+    let lines =
+        text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim().trim_matches('"'));
+    let lines: Vec<(usize, &str)> =
+        lines.enumerate().filter(|(_, line)| !line.is_empty()).collect();
     let is_relative = |line: &str| !line.contains("://") && local::to_path(line).is_relative();
     let mut base = None;
     if let Some((_, first)) = lines.iter().find(|(_, line)| is_relative(line))
@@ -130,7 +152,9 @@ pub fn read_list(list: &Location) -> Result<Vec<Location>, ArchiveError> {
         .par_iter()
         .map(|&(index, line)| {
             let input = match &base {
-                Some(base) if is_relative(line) => Location::new(local::to_path(base.join(line).as_str())),
+                Some(base) if is_relative(line) => {
+                    Location::new(local::to_path(base.join(line).as_str()))
+                }
                 _ => Location::new(line),
             };
             input.exists()?.then_some(input).ok_or_else(|| ArchiveError::BadListLine {
@@ -163,7 +187,13 @@ mod tests {
     #[test]
     fn litter_the_output_and_looping_links_are_passed_over() {
         let (guard, top) = folder(&[
-            "b/2.TIF", "a.png", "b/notes.xml", "b/._2.TIF", "@eaDir/a.jpg", ".cache/a.png", "out/x.png",
+            "b/2.TIF",
+            "a.png",
+            "b/notes.xml",
+            "b/._2.TIF",
+            "@eaDir/a.jpg",
+            ".cache/a.png",
+            "out/x.png",
         ]);
         symlink(guard.path(), guard.path().join("b/loop")).unwrap();
         symlink("a.png", guard.path().join("link.png")).unwrap();

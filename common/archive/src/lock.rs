@@ -25,8 +25,13 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Held until dropped.
 pub(crate) enum Lock {
-    File { _held: File },
-    Lease { lease: Arc<Lease>, _stop: mpsc::Sender<()> },
+    File {
+        _held: File,
+    },
+    Lease {
+        lease: Arc<Lease>,
+        _stop: mpsc::Sender<()>,
+    },
     /// S3 has no shared lock.
     Unguarded,
 }
@@ -56,7 +61,9 @@ impl Lock {
 
 fn explain(folder: &Location, cause: io::Error) -> ArchiveError {
     match cause.kind() {
-        io::ErrorKind::WouldBlock | io::ErrorKind::AlreadyExists => ArchiveError::Locked(folder.clone()),
+        io::ErrorKind::WouldBlock | io::ErrorKind::AlreadyExists => {
+            ArchiveError::Locked(folder.clone())
+        }
         _ => folder.failure("write to", cause),
     }
 }
@@ -120,12 +127,14 @@ impl Lease {
         let object = Object::new(self.location.as_str())?;
         *version = match object.write_if(contents, PutMode::Update(version.clone())) {
             // A renewal whose reply was lost leaves a version that we never saw.
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => match object.read_versioned()? {
-                (found, seen) if found.starts_with(holder().as_bytes()) => {
-                    object.write_if(contents, PutMode::Update(seen))?
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                match object.read_versioned()? {
+                    (found, seen) if found.starts_with(holder().as_bytes()) => {
+                        object.write_if(contents, PutMode::Update(seen))?
+                    }
+                    _ => return Err(error),
                 }
-                _ => return Err(error),
-            },
+            }
             other => other?,
         };
         if contents == RELEASED {

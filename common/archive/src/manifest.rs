@@ -78,12 +78,15 @@ impl Manifest {
         }
         let manifest: Self = serde_json::from_value(value).map_err(|e| damaged(&e))?;
         let is_hash = |text: &str| blake3::Hash::from_hex(text).is_ok();
-        let rows = manifest.shards.iter().try_fold(0, |sum: usize, shard| sum.checked_add(shard.rows));
+        let rows =
+            manifest.shards.iter().try_fold(0, |sum: usize, shard| sum.checked_add(shard.rows));
         let consistent = is_hash(&manifest.model_hash)
             && is_hash(&manifest.table_blake3)
             && manifest.shards.iter().all(Shard::is_well_named)
             && rows == Some(manifest.pages);
-        consistent.then_some(Some(manifest)).ok_or_else(|| damaged(&"its entries contradict each other"))
+        consistent
+            .then_some(Some(manifest))
+            .ok_or_else(|| damaged(&"its entries contradict each other"))
     }
 
     pub(crate) fn table_name(&self) -> String {

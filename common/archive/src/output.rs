@@ -98,7 +98,8 @@ impl Output {
     }
 
     fn write_skipped(&self, records: &[PageRecord]) -> Result<(), ArchiveError> {
-        let rows = manifest::skipped(records).map(|s| [inert(&s.id).into(), inert(&s.reason).into()]);
+        let rows =
+            manifest::skipped(records).map(|s| [inert(&s.id).into(), inert(&s.reason).into()]);
         let header: [String; 2] = ["id".into(), "reason".into()];
         self.update(SKIPPED, &crate::shard::to_csv(std::iter::once(header).chain(rows)))
     }
@@ -123,7 +124,9 @@ impl Output {
         for name in self.location.names()? {
             let hashed = |prefix, suffix| {
                 let hash = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-                hash.is_some_and(|hash| hash.len() == 16 && hash.bytes().all(|b| b.is_ascii_hexdigit()))
+                hash.is_some_and(|hash| {
+                    hash.len() == 16 && hash.bytes().all(|b| b.is_ascii_hexdigit())
+                })
             };
             let old_table = hashed("pages-", ".csv") && name != manifest.table_name();
             if old_table || hashed("model-", ".safetensors") || name.starts_with(UNFINISHED) {

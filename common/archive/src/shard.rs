@@ -35,6 +35,15 @@ pub struct Row {
     pub file: String,
     /// Which page of that file it is, from 0.
     pub index: u32,
+    /// How many descriptors the vector was made from: a measure of how much writing there is.
+    pub descriptors: u64,
+}
+
+impl Row {
+    /// The row for a vector of `page`.
+    pub fn new(page: &Page, descriptors: u64) -> Self {
+        Self { id: page.id(), file: page.file.clone(), index: page.index, descriptors }
+    }
 }
 
 /// A shard's vectors, mapped into memory.
@@ -53,17 +62,18 @@ impl Shard {
     /// Unless there is a page, and `vectors` has as many values for each.
     pub fn write(
         folder: &Location,
-        pages: &[&Page],
+        pages: &[Row],
         vectors: &[f32],
         sync: bool,
     ) -> Result<Self, ArchiveError> {
         let matrix = ArrayView2::from_shape((pages.len(), vectors.len() / pages.len()), vectors);
         let mut npy = Vec::with_capacity(4 * vectors.len() + 128);
         matrix.expect("a row for each page").write_npy(&mut npy).expect("memory takes every write");
-        let csv = to_csv(pages.iter().map(|p| Row { id: p.id(), file: p.file.clone(), index: p.index }));
+        let csv = to_csv(pages);
         let (npy_blake3, csv_blake3) = (checksum(&npy), checksum(&csv));
         let name = Self::name_for(&npy_blake3, &csv_blake3);
-        let shard = Self { name, rows: pages.len(), bytes: npy.len() as u64, npy_blake3, csv_blake3 };
+        let shard =
+            Self { name, rows: pages.len(), bytes: npy.len() as u64, npy_blake3, csv_blake3 };
         let write = if sync { Location::write } else { Location::write_unsynced };
         write(&shard.file(folder, "csv"), &csv)?;
         write(&shard.file(folder, "npy"), &npy)?;
@@ -91,7 +101,8 @@ impl Shard {
 
     /// Whether both files are in `folder`, and the vectors have their full length.
     pub fn is_present(&self, folder: &Location) -> Result<bool, ArchiveError> {
-        let whole = self.file(folder, "npy").entry()?.is_some_and(|entry| entry.bytes == self.bytes);
+        let whole =
+            self.file(folder, "npy").entry()?.is_some_and(|entry| entry.bytes == self.bytes);
         Ok(whole && self.file(folder, "csv").entry()?.is_some())
     }
 
@@ -107,7 +118,9 @@ impl Shard {
     pub fn vectors(&self, folder: &Location) -> Result<Vectors, ArchiveError> {
         let vectors = self.vectors_unchecked(folder)?;
         let intact = checksum(&vectors.bytes) == self.npy_blake3;
-        intact.then_some(vectors).ok_or_else(|| ArchiveError::DamagedShard(self.file(folder, "npy")))
+        intact
+            .then_some(vectors)
+            .ok_or_else(|| ArchiveError::DamagedShard(self.file(folder, "npy")))
     }
 
     /// The vectors, with only their shape checked, for reading a few rows of a large shard.
@@ -118,7 +131,8 @@ impl Shard {
             other => other?,
         };
         let view = ArrayView2::<f32>::view_npy(&bytes).ok();
-        let view = view.filter(|v| v.nrows() == self.rows && !v.is_empty() && v.is_standard_layout());
+        let view =
+            view.filter(|v| v.nrows() == self.rows && !v.is_empty() && v.is_standard_layout());
         let (rows, dimensions) = view.ok_or(ArchiveError::DamagedShard(file))?.dim();
         Ok(Vectors { start: bytes.len() - 4 * rows * dimensions, bytes, dimensions })
     }
@@ -160,8 +174,9 @@ mod tests {
         let guard = tempfile::tempdir().unwrap();
         let folder = Location::new(guard.path());
         let page = Page { file: "a, \"b\".tif".into(), index: 0, count: 2, bytes: 1, modified: 1 };
-        let pages: Vec<Page> = page.siblings(2).collect();
-        let shard = Shard::write(&folder, &[&pages[0], &pages[1]], &[1.0, 0.0, 0.6, 0.8], true).unwrap();
+        let pages: Vec<Row> = page.siblings(2).map(|page| Row::new(&page, 9)).collect();
+        let shard =
+            Shard::write(&folder, &pages, &[1.0, 0.0, 0.6, 0.8], true).unwrap();
         assert_eq!(shard.pages(&folder).unwrap()[1].id, "a, \"b\".tif#2");
         assert_eq!(shard.vectors(&folder).unwrap().row(1), [0.6, 0.8]);
 
@@ -173,7 +188,8 @@ mod tests {
                 flipped[at] ^= 4;
                 for damaged in [&flipped[..], &intact[..at]] {
                     file.write_unsynced(damaged).unwrap();
-                    let error = shard.vectors(&folder).and_then(|_| shard.pages(&folder)).unwrap_err();
+                    let error =
+                        shard.vectors(&folder).and_then(|_| shard.pages(&folder)).unwrap_err();
                     assert!(matches!(error, ArchiveError::DamagedShard(named) if named == file));
                 }
             }

@@ -21,7 +21,8 @@ pub const SCHEME: &str = "s3://";
 
 /// A runtime of our own, so that callers need none.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     runtime.expect("the system can start two threads")
 });
 
@@ -36,7 +37,11 @@ impl<'a> Object<'a> {
     pub fn new(url: &'a str) -> io::Result<Self> {
         let url = url.strip_prefix(SCHEME).unwrap_or(url);
         let (bucket, key) = url.split_once('/').unwrap_or((url, ""));
-        Ok(Self { bucket, client: client(bucket)?, key: Path::parse(key).map_err(io::Error::other)? })
+        Ok(Self {
+            bucket,
+            client: client(bucket)?,
+            key: Path::parse(key).map_err(io::Error::other)?,
+        })
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {
@@ -88,8 +93,12 @@ impl<'a> Object<'a> {
 
     pub fn names(&self) -> io::Result<Vec<String>> {
         let found = wait(self.client.list_with_delimiter(Some(&self.key)))?;
-        let keys = found.objects.iter().map(|object| &object.location).chain(&found.common_prefixes);
-        Ok(keys.filter(|key| **key != self.key).filter_map(|key| Some(key.filename()?.into())).collect())
+        let keys =
+            found.objects.iter().map(|object| &object.location).chain(&found.common_prefixes);
+        Ok(keys
+            .filter(|key| **key != self.key)
+            .filter_map(|key| Some(key.filename()?.into()))
+            .collect())
     }
 
     pub fn walk(self) -> io::Result<impl Iterator<Item = io::Result<(Location, Entry)>> + use<>> {
@@ -97,7 +106,9 @@ impl<'a> Object<'a> {
         let located = move |object: ObjectMeta| {
             (Location(format!("{SCHEME}{bucket}/{}", object.location)), entry(&object))
         };
-        Ok(std::iter::from_fn(move || wait(objects.try_next()).transpose().map(|o| o.map(&located))))
+        Ok(std::iter::from_fn(move || {
+            wait(objects.try_next()).transpose().map(|o| o.map(&located))
+        }))
     }
 }
 
@@ -122,7 +133,9 @@ fn client(bucket: &str) -> io::Result<AmazonS3> {
         return Ok(client.clone());
     }
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
-    if !has_credentials(&builder) && std::env::var("DUCTUS_S3_INSTANCE_ROLE").as_deref() != Ok("true") {
+    if !has_credentials(&builder)
+        && std::env::var("DUCTUS_S3_INSTANCE_ROLE").as_deref() != Ok("true")
+    {
         return Err(io::Error::other(
             "there are no S3 credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or \
              AWS_SKIP_SIGNATURE=true for a public bucket, or DUCTUS_S3_INSTANCE_ROLE=true to use \
@@ -160,7 +173,8 @@ struct Ranges<'a> {
 
 impl Read for Ranges<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let range = self.position..self.length.min(self.position.saturating_add(buffer.len() as u64));
+        let range =
+            self.position..self.length.min(self.position.saturating_add(buffer.len() as u64));
         if range.is_empty() {
             return Ok(0);
         }

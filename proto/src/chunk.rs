@@ -1,0 +1,43 @@
+//! Training descriptors, stored once so that no EM pass decodes a scan.
+
+use ductus_archive::{ArchiveError, Location, checksum, scratch};
+use ductus_features::Descriptors;
+
+/// The sampled descriptors of some pages: for each page, one set for each stream.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chunk(pub Vec<Vec<Descriptors>>);
+
+/// Each set as its row length and its bytes.
+type Stored = Vec<Vec<(usize, serde_bytes::ByteBuf)>>;
+
+impl Chunk {
+    /// Where the chunk called `name` is.
+    pub fn location(work_folder: &Location, name: &str) -> Location {
+        work_folder.join("descriptors").join(name)
+    }
+
+    /// Writes the chunk, and returns its name, which comes from its contents.
+    pub fn write(&self, work_folder: &Location) -> Result<String, ArchiveError> {
+        let set = |set: &Descriptors| (set.dim(), set.as_bytes().to_vec().into());
+        let stored: Stored = self.0.iter().map(|page| page.iter().map(set).collect()).collect();
+        let bytes = scratch::encode(&stored);
+        let name = checksum(&bytes)[..32].to_owned();
+        Self::location(work_folder, &name).write(&bytes)?;
+        Ok(name)
+    }
+
+    /// Reads the chunk called `name`.
+    pub fn read(work_folder: &Location, name: &str) -> Result<Self, ArchiveError> {
+        let location = Self::location(work_folder, name);
+        let cause = format!("delete {work_folder} and run again");
+        let stored: Stored =
+            scratch::decode(&location.read()?).ok_or(ArchiveError::Damaged { location, cause })?;
+        let set = |(dim, bytes): (usize, serde_bytes::ByteBuf)| Descriptors::new(dim, bytes.into_vec());
+        Ok(Self(stored.into_iter().map(|page| page.into_iter().map(set).collect()).collect()))
+    }
+
+    /// The number of descriptors, over all pages and streams.
+    pub fn descriptors(&self) -> u64 {
+        self.0.iter().flatten().map(|set| set.len() as u64).sum()
+    }
+}
