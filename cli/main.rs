@@ -6,9 +6,11 @@ mod demo;
 mod evaluate;
 mod identify;
 mod inspect;
+mod join_file;
 mod output;
 mod progress;
 mod run;
+mod runtime;
 mod search;
 mod serve;
 mod status;
@@ -53,6 +55,11 @@ enum Command {
     Worker(worker::Args),
     /// Show a running job's stage, rate, time left and workers
     Status(status::Args),
+    /// Make a token and certificate for a job's workers ahead of time
+    JoinFile(join_file::Args),
+    /// A worker's child process, which tries pages that may crash it
+    #[command(hide = true)]
+    Rehearse,
     /// Print a shell's completion script
     Completions {
         /// The shell
@@ -88,6 +95,8 @@ fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::TrainNetwork(args) => train_network::run(args),
         Command::Worker(args) => worker::run(args),
         Command::Status(args) => status::run(args),
+        Command::JoinFile(args) => join_file::run(args),
+        Command::Rehearse => Ok(ductus_worker::rehearse(io::stdin())?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "ductus", &mut script);

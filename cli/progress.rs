@@ -32,29 +32,35 @@ pub fn start_logging() {
 /// The progress of one stage. The bar goes away when this is dropped.
 pub struct Progress {
     bar: ProgressBar,
-    unit: &'static str,
     logged: Mutex<Instant>,
 }
 
 impl Progress {
     /// Starts a stage of `total` things, which `unit` names in the plural.
-    pub fn new(stage: &str, total: u64, unit: &'static str) -> Self {
-        let template = format!(
-            "{{prefix:.bold}} {{wide_bar:.cyan/dim}} {{human_pos}}/{{human_len}} {unit}, {{eta}} left"
-        );
-        let style = ProgressStyle::with_template(&template).expect("the template is valid");
-        let bar = ProgressBar::new(total).with_style(style.progress_chars("━╸─"));
-        let bar = BARS.add(bar.with_prefix(stage.to_owned()));
-        Self { bar, unit, logged: Mutex::new(Instant::now()) }
+    pub fn new(stage: &str, total: u64, unit: &str) -> Self {
+        Self::resumed(stage, 0, total, unit)
+    }
+
+    /// Takes up a stage of which `done` things were done earlier. A total of 0 means unknown.
+    pub fn resumed(stage: &str, done: u64, total: u64, unit: &str) -> Self {
+        let template = match total {
+            0 => "{prefix:.bold} {spinner:.cyan}",
+            _ => "{prefix:.bold} {wide_bar:.cyan/dim} {human_pos}/{human_len} {msg}, {eta} left",
+        };
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        let bar = BARS.add(ProgressBar::new(total)).with_style(style.progress_chars("━╸─"));
+        let bar = bar.with_prefix(stage.to_owned()).with_message(unit.to_owned()).with_position(done);
+        bar.reset_eta();
+        Self { bar, logged: Mutex::new(Instant::now()) }
     }
 
     /// Says how many things are done.
     pub fn set(&self, done: u64) {
         self.bar.set_position(done);
         let mut logged = self.logged.lock().expect("logging does not panic");
-        if self.bar.is_hidden() && logged.elapsed() >= LOG_INTERVAL {
+        if self.bar.is_hidden() && self.bar.length() > Some(0) && logged.elapsed() >= LOG_INTERVAL {
             *logged = Instant::now();
-            let (stage, unit) = (self.bar.prefix(), self.unit);
+            let (stage, unit) = (self.bar.prefix(), self.bar.message());
             let total = HumanCount(self.bar.length().unwrap_or(0));
             let left = match done {
                 0 => String::new(),

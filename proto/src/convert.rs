@@ -137,7 +137,7 @@ mod tests {
     fn tasks_survive_the_wire() {
         let guard = tempfile::tempdir().unwrap();
         let row = ductus_archive::Row::new(&task(Work::Count).pages[0], 1);
-        let shard = Shard::write(&Location::new(guard.path()), &[row], &[1.0], false).unwrap();
+        let shard = Shard::write(&Location::new(guard.path()), &[row], &[1.0]).unwrap();
         let reuse = |row| vec![Reuse { shard: shard.clone(), finished: true, rows: vec![(1, row)] }];
         let cross = |work| Task::try_from(wire::Task::from(task(work)));
         for work in [

@@ -9,6 +9,8 @@ pub const FORMAT_VERSION: u64 = 1;
 pub(crate) const FORMAT: &str = "ductus-archive";
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const MODEL: &str = "model.safetensors";
+pub(crate) const LOST: &str = "it is missing or does not match the manifest. Restore it, or give \
+                               `ductus run` again with --retrain";
 pub(crate) const SHARDS: &str = "shards";
 
 /// The contents of `manifest.json`.
@@ -42,6 +44,13 @@ pub struct PageRecord {
     pub page: Page,
     /// Why it has no vector, if it has none.
     pub skipped: Option<String>,
+}
+
+impl PageRecord {
+    /// The page's id and reason, if it has no vector.
+    pub fn as_skipped(&self) -> Option<Skipped> {
+        self.skipped.clone().map(|reason| Skipped { id: self.page.id(), reason })
+    }
 }
 
 /// A page without a vector.
@@ -100,10 +109,8 @@ impl Manifest {
 
     pub(crate) fn read_table(&self, folder: &Location) -> Result<Vec<PageRecord>, ArchiveError> {
         let file = folder.join(&self.table_name());
-        let bytes = file.read()?;
-        if checksum(&bytes) != self.table_blake3 {
-            return Err(ArchiveError::damaged(&file, "it does not match its checksum"));
-        }
+        let bytes = file.read_if_present()?.filter(|bytes| checksum(bytes) == self.table_blake3);
+        let bytes = bytes.ok_or_else(|| ArchiveError::damaged(&file, LOST))?;
         let rows = shard::from_csv(&bytes).map_err(|cause| ArchiveError::damaged(&file, cause))?;
         let record = |TableRow { file, index, count, bytes, modified, skipped }| PageRecord {
             page: Page { file, index, count, bytes, modified },
@@ -120,6 +127,3 @@ pub(crate) fn table_bytes(records: &[PageRecord]) -> Vec<u8> {
     }))
 }
 
-pub(crate) fn skipped(records: &[PageRecord]) -> impl Iterator<Item = Skipped> {
-    records.iter().filter_map(|r| Some(Skipped { reason: r.skipped.clone()?, id: r.page.id() }))
-}

@@ -75,7 +75,7 @@ impl Output {
             model_hash: checksum(&model_bytes),
             dimensions: model.dimensions(),
             pages: shards.iter().map(|shard| shard.rows).sum(),
-            skipped: manifest::skipped(records).count(),
+            skipped: records.iter().filter(|record| record.skipped.is_some()).count(),
             root: root.clone(),
             settings,
             table_blake3: checksum(&table),
@@ -99,7 +99,7 @@ impl Output {
 
     fn write_skipped(&self, records: &[PageRecord]) -> Result<(), ArchiveError> {
         let rows =
-            manifest::skipped(records).map(|s| [inert(&s.id).into(), inert(&s.reason).into()]);
+            records.iter().filter_map(PageRecord::as_skipped).map(|s| [inert(&s.id).into(), inert(&s.reason).into()]);
         let header: [String; 2] = ["id".into(), "reason".into()];
         self.update(SKIPPED, &crate::shard::to_csv(std::iter::once(header).chain(rows)))
     }

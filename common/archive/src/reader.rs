@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::{
     ArchiveError, Location, Manifest, PageRecord, Row, Shard, Skipped, Vectors, checksum, lock,
-    manifest::{self, MODEL, SHARDS},
+    manifest::{LOST, MODEL, SHARDS},
     storage::Kind,
 };
 
@@ -63,9 +63,7 @@ impl Archive {
                 return Ok(bytes);
             }
         }
-        let cause = "it is missing or is not the model that the manifest names. Restore it, or \
-                     give `ductus run` again with --retrain";
-        Err(ArchiveError::damaged(&self.location.join(MODEL), cause))
+        Err(ArchiveError::damaged(&self.location.join(MODEL), LOST))
     }
 
     /// The page of every vector, shard after shard.
@@ -92,6 +90,6 @@ impl Archive {
 
     /// The pages without a vector.
     pub fn skipped(&self) -> Result<Vec<Skipped>, ArchiveError> {
-        Ok(manifest::skipped(&self.records()?).collect())
+        Ok(self.records()?.iter().filter_map(PageRecord::as_skipped).collect())
     }
 }

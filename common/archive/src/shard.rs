@@ -56,7 +56,7 @@ pub struct Vectors {
 }
 
 impl Shard {
-    /// Writes one vector for each of `pages` into `folder`, and waits for the disk if `sync`.
+    /// Writes one vector for each of `pages` into `folder`.
     ///
     /// # Panics
     /// Unless there is a page, and `vectors` has as many values for each.
@@ -64,7 +64,6 @@ impl Shard {
         folder: &Location,
         pages: &[Row],
         vectors: &[f32],
-        sync: bool,
     ) -> Result<Self, ArchiveError> {
         let matrix = ArrayView2::from_shape((pages.len(), vectors.len() / pages.len()), vectors);
         let mut npy = Vec::with_capacity(4 * vectors.len() + 128);
@@ -74,9 +73,8 @@ impl Shard {
         let name = Self::name_for(&npy_blake3, &csv_blake3);
         let shard =
             Self { name, rows: pages.len(), bytes: npy.len() as u64, npy_blake3, csv_blake3 };
-        let write = if sync { Location::write } else { Location::write_unsynced };
-        write(&shard.file(folder, "csv"), &csv)?;
-        write(&shard.file(folder, "npy"), &npy)?;
+        shard.file(folder, "csv").write(&csv)?;
+        shard.file(folder, "npy").write(&npy)?;
         Ok(shard)
     }
 
@@ -176,7 +174,7 @@ mod tests {
         let page = Page { file: "a, \"b\".tif".into(), index: 0, count: 2, bytes: 1, modified: 1 };
         let pages: Vec<Row> = page.siblings(2).map(|page| Row::new(&page, 9)).collect();
         let shard =
-            Shard::write(&folder, &pages, &[1.0, 0.0, 0.6, 0.8], true).unwrap();
+            Shard::write(&folder, &pages, &[1.0, 0.0, 0.6, 0.8]).unwrap();
         assert_eq!(shard.pages(&folder).unwrap()[1].id, "a, \"b\".tif#2");
         assert_eq!(shard.vectors(&folder).unwrap().row(1), [0.6, 0.8]);
 

@@ -1,0 +1,161 @@
+//! The options of `ductus run`, and the job that they describe.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Context;
+use ductus_archive::{Location, Part};
+use ductus_coordinator::{Job, Learning, ModelSource, Options, Scope};
+use ductus_model::{Model, Overrides, Preset, Recipe};
+use ductus_retrieval::labels;
+
+use crate::runtime::Resources;
+
+const EXAMPLES: &str = "\
+Examples:
+  ductus run scans --out archive
+      Learn from the scans and encode them. The same command resumes, or takes in changes.
+  ductus run new-scans --model archive/model.safetensors --out other
+      Encode with a model that exists, so that both archives' vectors can be compared.
+  ductus run scans --out archive --listen 0.0.0.0:7070 --join-file ~/join.json
+      Share the work with every `ductus worker --join-file ~/join.json`.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Folders, which are walked, or scans; on disk or as s3://bucket/path
+    #[arg(value_name = "INPUT", required_unless_present = "list")]
+    inputs: Vec<Location>,
+    /// Take inputs from a list, one a line
+    #[arg(long, value_name = "FILE")]
+    list: Option<Location>,
+    /// The archive's folder: new, empty, or from an earlier run
+    #[arg(long, value_name = "DIR")]
+    pub out: Location,
+    /// Fail if any page is skipped; the archive is still written
+    #[arg(long)]
+    pub strict: bool,
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub resources: Resources,
+
+    /// Learn nothing: encode with this model
+    #[arg(long, value_name = "FILE", help_heading = "Model", conflicts_with_all = ["Training", "Overrides"])]
+    model: Option<Location>,
+    #[command(flatten, next_help_heading = "Model")]
+    training: Training,
+    #[command(flatten, next_help_heading = "Changes to the preset")]
+    overrides: Overrides,
+    #[command(flatten, next_help_heading = "Running again")]
+    rerun: Rerun,
+    #[command(flatten, next_help_heading = "Many machines")]
+    pub cluster: Cluster,
+}
+
+#[derive(clap::Args)]
+struct Training {
+    /// The recipe [default: default]
+    #[arg(long, ignore_case = true)]
+    preset: Option<Preset>,
+    /// Learn the model from these pages, not from the archive's own; may be repeated
+    #[arg(long, value_name = "INPUT")]
+    train_on: Vec<Location>,
+    /// Fit only the page-level whitening on these pages instead; may be repeated
+    #[arg(long, value_name = "INPUT")]
+    whiten_on: Vec<Location>,
+    /// The training pages' writers, for within-writer whitening: a file, `folder`, `prefix` or
+    /// `pattern:REGEX`
+    #[arg(long, value_name = "FILE")]
+    labels: Option<labels::Source>,
+    /// The network from `ductus train-network`, for the presets that use one
+    #[arg(long, value_name = "FILE")]
+    network: Option<Location>,
+    /// Train, and encode nothing
+    #[arg(long)]
+    model_only: bool,
+}
+
+#[derive(clap::Args)]
+struct Rerun {
+    /// Replace the archive's model and encode every page anew; the old archive stays readable
+    /// until then
+    #[arg(long)]
+    retrain: bool,
+    /// Drop the pages that have vanished, even if they are more than 5%
+    #[arg(long)]
+    prune: bool,
+    /// Try the skipped pages again, even if they have not changed
+    #[arg(long)]
+    retry_skipped: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Cluster {
+    /// Accept `ductus worker` processes on this host:port, and serve /metrics there
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Use TLS and a token from this private file, which is made if need be. Any address but
+    /// loopback needs it
+    #[arg(long, value_name = "FILE", requires = "listen")]
+    join_file: Option<PathBuf>,
+    /// Workers in this process, which share its threads; 0 leaves all the work to others
+    #[arg(long, value_name = "N", default_value_t = 1, requires_if("0", "listen"))]
+    #[arg(value_parser = clap::value_parser!(u16).range(..=256))]
+    pub local_workers: u16,
+    /// How long a worker may be silent before its tasks go to others
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    lease: u32,
+    /// How long to wait when there is no worker
+    #[arg(long, value_name = "SECONDS", default_value_t = 3600, value_parser = clap::value_parser!(u32).range(1..))]
+    wait: u32,
+    /// Encode only part I of N, from 1, with no coordinator; for job arrays
+    #[arg(long, value_name = "I/N", requires = "model")]
+    part: Option<Part>,
+    /// Join what the parts encoded into the archive
+    #[arg(long, requires = "model", conflicts_with = "part")]
+    merge: bool,
+}
+
+impl Cluster {
+    pub fn options(&self) -> Options {
+        Options {
+            listen: self.listen.clone(),
+            join_file: self.join_file.clone(),
+            lease: Duration::from_secs(self.lease.into()),
+            patience: Duration::from_secs(self.wait.into()),
+        }
+    }
+}
+
+impl Args {
+    pub fn job(&self) -> anyhow::Result<Job> {
+        let mut inputs = self.inputs.clone();
+        if let Some(list) = &self.list {
+            inputs.extend(ductus_archive::read_list(list)?);
+            anyhow::ensure!(!inputs.is_empty(), "{list} names no scan or folder");
+        }
+        let scope = match self.cluster.part {
+            Some(part) => Scope::Part(part),
+            None if self.cluster.merge => Scope::Merge,
+            None if self.training.model_only => Scope::ModelOnly,
+            None => Scope::Whole,
+        };
+        let Rerun { retrain, prune, retry_skipped } = self.rerun;
+        Ok(Job { inputs, out: self.out.clone(), model: self.model()?, scope, retrain, prune, retry_skipped })
+    }
+
+    fn model(&self) -> anyhow::Result<ModelSource> {
+        if let Some(file) = &self.model {
+            return Ok(ModelSource::Given(Model::from_bytes(&file.map()?).with_context(|| file.to_string())?));
+        }
+        let Training { preset, train_on, whiten_on, labels, network, .. } = &self.training;
+        let recipe = self.overrides.apply(Recipe::preset(preset.unwrap_or_default()))?;
+        let model = match network {
+            Some(file) => Model::untrained(recipe, Some(&file.map()?)).with_context(|| file.to_string())?,
+            None => Model::untrained(recipe, None)?,
+        };
+        let (train_on, whiten_on, labels) = (train_on.clone(), whiten_on.clone(), labels.clone());
+        Ok(ModelSource::Learn(Learning { model, train_on, whiten_on, labels }))
+    }
+}

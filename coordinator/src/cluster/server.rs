@@ -1,0 +1,119 @@
+//! The doors to the service: a pipe within the process, and a socket if one was asked for.
+
+use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
+
+use axum::{
+    extract::Request,
+    http::{HeaderMap, StatusCode, header},
+    middleware::{self, Next},
+    response::IntoResponse,
+    routing::get,
+};
+use ductus_proto::{Dialer, JoinFile, MAX_MESSAGE, WINDOW, describe, wire::coordinator_server::CoordinatorServer};
+use tokio::{net::TcpListener, sync::mpsc, task::JoinSet};
+use tokio_stream::{StreamExt, wrappers::UnboundedReceiverStream};
+use tonic::{
+    service::Routes,
+    transport::{self, ServerTlsConfig, server::TcpIncoming},
+};
+
+use super::{Pool, metrics, service::Service};
+use crate::JobError;
+
+const KEEPALIVE: Duration = Duration::from_secs(20);
+
+/// Serves until it is dropped.
+pub(crate) struct Server {
+    pub dialer: Dialer,
+    pub address: Option<SocketAddr>,
+    doors: JoinSet<Result<(), transport::Error>>,
+}
+
+fn builder() -> transport::Server {
+    transport::Server::builder()
+        .initial_stream_window_size(WINDOW)
+        .initial_connection_window_size(WINDOW)
+        .max_frame_size(1 << 18)
+}
+
+fn routes(pool: &Arc<Pool>, in_process: bool) -> Routes {
+    let service = CoordinatorServer::new(Service { pool: Arc::clone(pool), in_process });
+    Routes::new(service.max_decoding_message_size(MAX_MESSAGE))
+}
+
+impl Server {
+    /// Opens the pipe.
+    pub fn new(pool: &Arc<Pool>) -> Self {
+        let (pipe, streams) = mpsc::unbounded_channel();
+        let streams = UnboundedReceiverStream::new(streams).map(Ok::<_, io::Error>);
+        let mut doors = JoinSet::new();
+        doors.spawn(builder().add_routes(routes(pool, true)).serve_with_incoming(streams));
+        Self { dialer: Dialer::InProcess(pipe), address: None, doors }
+    }
+
+    /// Binds `address`, unless other machines could reach it and it will not be `protected`.
+    pub async fn bind(address: &str, protected: bool) -> Result<TcpListener, JobError> {
+        let failure = |cause| JobError::Listen { address: address.to_owned(), cause };
+        let sockets: Vec<SocketAddr> = tokio::net::lookup_host(address).await.map_err(failure)?.collect();
+        if !protected && !sockets.iter().all(|socket| socket.ip().is_loopback()) {
+            return Err(JobError::Unprotected(address.to_owned()));
+        }
+        TcpListener::bind(&sockets[..]).await.map_err(failure)
+    }
+
+    /// Serves the workers, the health service and `/metrics` on `listener`.
+    pub async fn listen(
+        &mut self,
+        pool: &Arc<Pool>,
+        listener: TcpListener,
+        join_file: Option<&Path>,
+    ) -> Result<(), JobError> {
+        let address = listener.local_addr().expect("a bound socket has an address");
+        let mut builder = builder().http2_keepalive_interval(Some(KEEPALIVE));
+        let mut secret = None;
+        if let Some(path) = join_file {
+            let file = advertise(path, address)?;
+            let tls = ServerTlsConfig::new().identity(file.identity(path)?).timeout(KEEPALIVE);
+            builder = builder.tls_config(tls).map_err(|error| JobError::Listen {
+                address: address.to_string(),
+                cause: io::Error::other(format!("{}: {}", path.display(), describe(&error))),
+            })?;
+            secret = Some(blake3::hash(file.authorization().as_bytes()));
+        }
+
+        let watched = Arc::clone(pool);
+        let metrics = async move || ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(&watched.status()));
+        let guard = async move |request: Request, next: Next| match admits(secret, request.headers()) {
+            true => next.run(request).await,
+            false if request.uri().path() == "/metrics" => StatusCode::UNAUTHORIZED.into_response(),
+            false => tonic::Status::unauthenticated("the token is wrong: use this job's join file").into_http(),
+        };
+        let guarded = routes(pool, false).into_axum_router().route("/metrics", get(metrics));
+        // Probes cannot carry a token, and learn only that the process lives.
+        let (_, health) = tonic_health::server::health_reporter();
+        let routes = Routes::from(guarded.route_layer(middleware::from_fn(guard))).add_service(health);
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        self.doors.spawn(builder.accept_http1(true).add_routes(routes).serve_with_incoming(incoming));
+        self.address = Some(address);
+        Ok(())
+    }
+}
+
+/// Hashes compare in constant time.
+fn admits(secret: Option<blake3::Hash>, headers: &HeaderMap) -> bool {
+    let given = headers.get(header::AUTHORIZATION).map(|value| blake3::hash(value.as_bytes()));
+    secret.is_none_or(|secret| given == Some(secret))
+}
+
+/// Makes sure of the join file, and notes in it where workers find us.
+fn advertise(path: &Path, bound: SocketAddr) -> Result<JoinFile, JobError> {
+    let mut file = JoinFile::read_or_create(path)?;
+    let address = match bound.ip().is_unspecified() {
+        true => format!("{}:{}", gethostname::gethostname().display(), bound.port()),
+        false => bound.to_string(),
+    };
+    if file.address.replace(address) != file.address && file.write(path).is_err() {
+        tracing::info!("{} is read-only, so workers need --coordinator as well", path.display());
+    }
+    Ok(file)
+}
