@@ -16,6 +16,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let file = args.file.display();
     anyhow::ensure!(!args.file.exists(), "{file} exists already; delete it to make a new token");
     JoinFile::read_or_create(&args.file)?;
-    tracing::info!("Wrote {file} for the coordinator and its workers, and {file}.key for the coordinator alone");
+    tracing::info!(
+        "Wrote {file} for the coordinator and its workers, and {file}.key for the coordinator alone"
+    );
     Ok(())
 }

@@ -49,7 +49,8 @@ impl Progress {
         };
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = BARS.add(ProgressBar::new(total)).with_style(style.progress_chars("━╸─"));
-        let bar = bar.with_prefix(stage.to_owned()).with_message(unit.to_owned()).with_position(done);
+        let bar =
+            bar.with_prefix(stage.to_owned()).with_message(unit.to_owned()).with_position(done);
         bar.reset_eta();
         Self { bar, logged: Mutex::new(Instant::now()) }
     }

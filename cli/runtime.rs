@@ -20,19 +20,30 @@ pub struct Resources {
 
 fn parse_memory(text: &str) -> Result<u64, String> {
     let bytes = parse_size::Config::new().with_binary().parse_size(text).ok();
-    bytes.filter(|&bytes| bytes >= 16 << 20).ok_or("expected a size of 16M or more, such as 4G".into())
+    bytes
+        .filter(|&bytes| bytes >= 16 << 20)
+        .ok_or("expected a size of 16M or more, such as 4G".into())
 }
 
 impl Resources {
     /// Starts the threads, and returns the options for each of `workers` that share this process.
-    pub fn start(&self, workers: usize) -> anyhow::Result<impl Fn(Dialer) -> ductus_worker::Options + use<>> {
+    pub fn start(
+        &self,
+        workers: usize,
+    ) -> anyhow::Result<impl Fn(Dialer) -> ductus_worker::Options + use<>> {
         if let Some(threads) = self.threads {
             anyhow::ensure!(threads.get() <= 4096, "--threads must be at most 4096");
             rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
         }
-        let memory = self.memory.unwrap_or_else(|| ductus_worker::default_memory(rayon::current_num_threads()));
+        let memory = self
+            .memory
+            .unwrap_or_else(|| ductus_worker::default_memory(rayon::current_num_threads()));
         let (memory, program) = (memory / workers.max(1) as u64, std::env::current_exe().ok());
-        Ok(move |dialer| ductus_worker::Options { memory, program: program.clone(), ..ductus_worker::Options::new(dialer) })
+        Ok(move |dialer| ductus_worker::Options {
+            memory,
+            program: program.clone(),
+            ..ductus_worker::Options::new(dialer)
+        })
     }
 }
 
@@ -51,16 +62,21 @@ impl Contact {
     pub fn dialer(self) -> anyhow::Result<Dialer> {
         Ok(match self.join_file {
             Some(join_file) => Dialer::Secure { join_file, address: self.coordinator },
-            None => Dialer::Loopback(self.coordinator.context("give --coordinator or --join-file")?),
+            None => {
+                Dialer::Loopback(self.coordinator.context("give --coordinator or --join-file")?)
+            }
         })
     }
 }
 
 /// Runs `work` to its end, with a token that Ctrl-C and SIGTERM cancel.
-pub fn block_on<T>(work: impl AsyncFnOnce(CancellationToken) -> anyhow::Result<T>) -> anyhow::Result<T> {
+pub fn block_on<T>(
+    work: impl AsyncFnOnce(CancellationToken) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
     // The computing is rayon's; these threads only move messages.
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(async {
         let stop = CancellationToken::new();
         let (signal, guard) = (signal()?, stop.clone().drop_guard());
@@ -78,7 +94,8 @@ pub fn block_on<T>(work: impl AsyncFnOnce(CancellationToken) -> anyhow::Result<T
 #[cfg(unix)]
 fn signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

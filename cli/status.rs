@@ -41,7 +41,9 @@ fn ask(contact: Contact) -> anyhow::Result<JobStatus> {
     runtime::block_on(async |stop| {
         let asking = async {
             let reply = contact.dialer()?.connect().await?.status(Empty {}).await;
-            reply.map(|reply| reply.into_inner()).map_err(|status| anyhow::anyhow!("{}", status.message()))
+            reply
+                .map(|reply| reply.into_inner())
+                .map_err(|status| anyhow::anyhow!("{}", status.message()))
         };
         stop.run_until_cancelled(asking).await.context("stopped")?
     })
@@ -49,35 +51,61 @@ fn ask(contact: Contact) -> anyhow::Result<JobStatus> {
 
 fn of_folder(dir: &Location) -> anyhow::Result<(serde_json::Value, String)> {
     let file = dir.join(STATUS_FILE);
-    let written = file.entry()?.map(|entry| SystemTime::UNIX_EPOCH + Duration::from_micros(entry.modified.unsigned_abs()));
+    let written = file
+        .entry()?
+        .map(|entry| SystemTime::UNIX_EPOCH + Duration::from_micros(entry.modified.unsigned_abs()));
     if written.is_some_and(|written| written.elapsed().unwrap_or_default() < STALE)
-        && let Some(status) = file.read_if_present()?.and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        && let Some(status) =
+            file.read_if_present()?.and_then(|bytes| serde_json::from_slice(&bytes).ok())
     {
         return Ok(running(&status));
     }
     let (pages, skipped) = match Archive::open(dir) {
         Ok(archive) => (archive.manifest().pages, archive.manifest().skipped),
-        Err(error @ ArchiveError::ModelOnly(_)) => return Ok((json!({ "state": "model-only" }), error.to_string())),
-        Err(error @ ArchiveError::Unfinished(_)) => return Ok((json!({ "state": "unfinished" }), error.to_string())),
+        Err(error @ ArchiveError::ModelOnly(_)) => {
+            return Ok((json!({ "state": "model-only" }), error.to_string()));
+        }
+        Err(error @ ArchiveError::Unfinished(_)) => {
+            return Ok((json!({ "state": "unfinished" }), error.to_string()));
+        }
         Err(error) => return Err(error.into()),
     };
-    let text = format!("Finished: {} pages have a vector, {} were skipped", HumanCount(pages as u64), HumanCount(skipped as u64));
+    let text = format!(
+        "Finished: {} pages have a vector, {} were skipped",
+        HumanCount(pages as u64),
+        HumanCount(skipped as u64)
+    );
     Ok((json!({ "state": "finished", "pages": pages, "skipped": skipped }), text))
 }
 
 fn running(status: &JobStatus) -> (serde_json::Value, String) {
     let mut lines = vec![format!("Stage      {}", status.stage)];
     if status.total > 0 {
-        lines.push(format!("Done       {} of {} {}", HumanCount(status.done), HumanCount(status.total), status.unit));
+        lines.push(format!(
+            "Done       {} of {} {}",
+            HumanCount(status.done),
+            HumanCount(status.total),
+            status.unit
+        ));
         lines.push(format!("Rate       {:.1} {} a second", status.per_second, status.unit));
     }
-    if let Some(left) = status.seconds_left.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
+    if let Some(left) =
+        status.seconds_left.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+    {
         lines.push(format!("Time left  {} in this stage", HumanDuration(left)));
     }
     lines.push(format!("Skipped    {} pages in this stage", HumanCount(status.skipped)));
-    lines.push(format!("Tasks      {} done, {} lost, {} failed", status.tasks_done, status.tasks_lost, status.tasks_failed));
+    lines.push(format!(
+        "Tasks      {} done, {} lost, {} failed",
+        status.tasks_done, status.tasks_lost, status.tasks_failed
+    ));
     lines.push(format!("Workers    {}", status.workers.len()));
-    lines.extend(status.workers.iter().map(|w| format!("  {}  threads: {}, tasks: {}", w.name, w.threads, w.tasks)));
+    lines.extend(
+        status
+            .workers
+            .iter()
+            .map(|w| format!("  {}  threads: {}, tasks: {}", w.name, w.threads, w.tasks)),
+    );
     let mut value = json!(status);
     value["state"] = "running".into();
     (value, lines.join("\n"))

@@ -19,11 +19,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let options = args.resources.start(1)?(args.contact.dialer()?);
-    let options = ductus_worker::Options { patience: Duration::from_secs(args.wait.into()), ..options };
+    let options =
+        ductus_worker::Options { patience: Duration::from_secs(args.wait.into()), ..options };
     runtime::block_on(async |stop| {
         ductus_worker::work(options, stop.clone()).await?;
         // An engine restarts what fails, and a pre-empted worker is wanted back.
-        anyhow::ensure!(!stop.is_cancelled(), "stopped. This worker's tasks went back to the coordinator");
+        anyhow::ensure!(
+            !stop.is_cancelled(),
+            "stopped. This worker's tasks went back to the coordinator"
+        );
         tracing::info!("The job is done");
         Ok(())
     })

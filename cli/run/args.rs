@@ -142,17 +142,29 @@ impl Args {
             None => Scope::Whole,
         };
         let Rerun { retrain, prune, retry_skipped } = self.rerun;
-        Ok(Job { inputs, out: self.out.clone(), model: self.model()?, scope, retrain, prune, retry_skipped })
+        Ok(Job {
+            inputs,
+            out: self.out.clone(),
+            model: self.model()?,
+            scope,
+            retrain,
+            prune,
+            retry_skipped,
+        })
     }
 
     fn model(&self) -> anyhow::Result<ModelSource> {
         if let Some(file) = &self.model {
-            return Ok(ModelSource::Given(Model::from_bytes(&file.map()?).with_context(|| file.to_string())?));
+            return Ok(ModelSource::Given(
+                Model::from_bytes(&file.map()?).with_context(|| file.to_string())?,
+            ));
         }
         let Training { preset, train_on, whiten_on, labels, network, .. } = &self.training;
         let recipe = self.overrides.apply(Recipe::preset(preset.unwrap_or_default()))?;
         let model = match network {
-            Some(file) => Model::untrained(recipe, Some(&file.map()?)).with_context(|| file.to_string())?,
+            Some(file) => {
+                Model::untrained(recipe, Some(&file.map()?)).with_context(|| file.to_string())?
+            }
             None => Model::untrained(recipe, None)?,
         };
         let (train_on, whiten_on, labels) = (train_on.clone(), whiten_on.clone(), labels.clone());

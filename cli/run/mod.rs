@@ -16,10 +16,18 @@ use crate::{
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let start = Instant::now();
-    let summary = execute(|| args.job(), &args.cluster.options(), &args.resources, args.cluster.local_workers.into())?;
+    let summary = execute(
+        || args.job(),
+        &args.cluster.options(),
+        &args.resources,
+        args.cluster.local_workers.into(),
+    )?;
     summary::print(&summary, &args.out, start.elapsed(), args.json)?;
     let skipped = summary.skipped.len();
-    anyhow::ensure!(!args.strict || skipped == 0, "--strict: not every page has a vector ({skipped} skipped)");
+    anyhow::ensure!(
+        !args.strict || skipped == 0,
+        "--strict: not every page has a vector ({skipped} skipped)"
+    );
     Ok(())
 }
 
@@ -34,7 +42,8 @@ pub fn execute(
     let worker_options = resources.start(local_workers)?;
     let job = job()?;
     runtime::block_on(async |stop| {
-        let Some(coordinator) = stop.run_until_cancelled(Coordinator::start(job, options)).await else {
+        let Some(coordinator) = stop.run_until_cancelled(Coordinator::start(job, options)).await
+        else {
             anyhow::bail!(ductus_coordinator::JobError::Stopped);
         };
         let coordinator = coordinator?;
@@ -69,7 +78,9 @@ async fn show(watch: Watch) -> std::convert::Infallible {
         let status = watch.status();
         let stage = (status.stage, status.total);
         drop(shown.take_if(|(old, _)| *old != stage));
-        let new = || (stage.clone(), Progress::resumed(&stage.0, status.done, status.total, &status.unit));
+        let new = || {
+            (stage.clone(), Progress::resumed(&stage.0, status.done, status.total, &status.unit))
+        };
         shown.get_or_insert_with(new).1.set(status.done);
     }
 }

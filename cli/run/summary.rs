@@ -36,7 +36,11 @@ pub fn print(summary: &Summary, out: &Location, time: Duration, json: bool) -> i
     };
     let model_only = encoded + unchanged == 0 && manifest.is_some();
     if model_only {
-        let done = if *trained { format!("Trained a model in {time}") } else { "The model is up to date".into() };
+        let done = if *trained {
+            format!("Trained a model in {time}")
+        } else {
+            "The model is up to date".into()
+        };
         return writeln!(stdout, "{done}: {}", out.join("model.safetensors"));
     } else if encoded + changed + removed == 0 && manifest.is_some() {
         writeln!(stdout, "Nothing to do: the archive is up to date.")?;
@@ -44,15 +48,24 @@ pub fn print(summary: &Summary, out: &Location, time: Duration, json: bool) -> i
         let verb = if *trained { "Trained a model and encoded" } else { "Encoded" };
         writeln!(stdout, "{verb} {} in {time}.", pages(*encoded))?;
         if unchanged + changed + removed > 0 {
-            let [unchanged, changed, removed] = [unchanged, changed, removed].map(|&n| HumanCount(n as u64));
-            writeln!(stdout, "Earlier pages: {unchanged} kept, {changed} changed, {removed} removed.")?;
+            let [unchanged, changed, removed] =
+                [unchanged, changed, removed].map(|&n| HumanCount(n as u64));
+            writeln!(
+                stdout,
+                "Earlier pages: {unchanged} kept, {changed} changed, {removed} removed."
+            )?;
         }
     }
     if !skipped.is_empty() {
         let listed = if manifest.is_some() { ", all listed in skipped.csv" } else { "" };
         writeln!(stdout, "Skipped {}{listed}:", pages(skipped.len()))?;
         for page in skipped.iter().take(SHOWN) {
-            writeln!(stdout, "  {}: {}", page.id.replace(char::is_control, "\u{fffd}"), page.reason)?;
+            writeln!(
+                stdout,
+                "  {}: {}",
+                page.id.replace(char::is_control, "\u{fffd}"),
+                page.reason
+            )?;
         }
         if skipped.len() > SHOWN {
             writeln!(stdout, "  and {} more", HumanCount((skipped.len() - SHOWN) as u64))?;
@@ -61,10 +74,14 @@ pub fn print(summary: &Summary, out: &Location, time: Duration, json: bool) -> i
     match manifest {
         Some(manifest) => {
             let bytes = HumanBytes(manifest.shards.iter().map(|shard| shard.bytes).sum());
-            let (held, dimensions) = (pages(manifest.pages), HumanCount(manifest.dimensions as u64));
+            let (held, dimensions) =
+                (pages(manifest.pages), HumanCount(manifest.dimensions as u64));
             writeln!(stdout, "{out} holds {held} as vectors of {dimensions} dimensions ({bytes}).")
         }
-        None => writeln!(stdout, "When every part is done, give the same command with --merge in place of --part."),
+        None => writeln!(
+            stdout,
+            "When every part is done, give the same command with --merge in place of --part."
+        ),
     }
 }
 

@@ -30,7 +30,12 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { listen: None, join_file: None, lease: Duration::from_secs(30), patience: Duration::from_secs(3600) }
+        Self {
+            listen: None,
+            join_file: None,
+            lease: Duration::from_secs(30),
+            patience: Duration::from_secs(3600),
+        }
     }
 }
 

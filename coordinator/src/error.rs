@@ -71,7 +71,9 @@ pub enum JobError {
         difference: String,
     },
     /// `--model-only --retrain` on an archive with pages.
-    #[error("a new model alone would leave {0} without its vectors: leave out --model-only, or choose another --out")]
+    #[error(
+        "a new model alone would leave {0} without its vectors: leave out --model-only, or choose another --out"
+    )]
     WouldEmpty(Location),
     /// A rerun that finds too few of the archive's pages.
     #[error(
@@ -90,7 +92,9 @@ pub enum JobError {
     #[error("two pages would have the id {0:?}: rename the file of that name")]
     SameId(String),
     /// A merge before all parts are done.
-    #[error("{pages} pages have not been encoded, among them {example}: run the missing parts, or leave out --merge")]
+    #[error(
+        "{pages} pages have not been encoded, among them {example}: run the missing parts, or leave out --merge"
+    )]
     PartsMissing {
         /// How many.
         pages: usize,

@@ -32,7 +32,8 @@ impl Chunk {
         let cause = format!("delete {work_folder} and run again");
         let stored: Stored =
             scratch::decode(&location.read()?).ok_or(ArchiveError::Damaged { location, cause })?;
-        let set = |(dim, bytes): (usize, serde_bytes::ByteBuf)| Descriptors::new(dim, bytes.into_vec());
+        let set =
+            |(dim, bytes): (usize, serde_bytes::ByteBuf)| Descriptors::new(dim, bytes.into_vec());
         Ok(Self(stored.into_iter().map(|page| page.into_iter().map(set).collect()).collect()))
     }
 

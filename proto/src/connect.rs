@@ -94,7 +94,10 @@ impl Dialer {
                 let file = JoinFile::read(join_file)?;
                 let address = address.as_ref().or(file.address.as_ref());
                 let address = address.ok_or_else(|| ConnectError::NoAddress(join_file.clone()))?;
-                (connect_tls(host_and_port(address)?, &file).await?, file.authorization().parse().ok())
+                (
+                    connect_tls(host_and_port(address)?, &file).await?,
+                    file.authorization().parse().ok(),
+                )
             }
             Self::InProcess(pipe) => (connect_pipe(pipe.clone()).await?, None),
         };
@@ -130,7 +133,8 @@ async fn connect_loopback(address: &str) -> Result<Channel, ConnectError> {
     let resolved = tokio::net::lookup_host(address).await.map_err(unreachable(address))?;
     let mut result = Err(ConnectError::NeedsJoinFile(address.to_owned()));
     for socket in resolved.filter(|socket| socket.ip().is_loopback()) {
-        result = endpoint("http", &socket.to_string())?.connect().await.map_err(unreachable(address));
+        result =
+            endpoint("http", &socket.to_string())?.connect().await.map_err(unreachable(address));
         if result.is_ok() {
             break;
         }
@@ -140,7 +144,8 @@ async fn connect_loopback(address: &str) -> Result<Channel, ConnectError> {
 
 async fn connect_tls(address: &str, file: &JoinFile) -> Result<Channel, ConnectError> {
     let trusted = Certificate::from_pem(&file.certificate);
-    let tls = ClientTlsConfig::new().ca_certificate(trusted).domain_name(SERVER_NAME).timeout(PATIENCE);
+    let tls =
+        ClientTlsConfig::new().ca_certificate(trusted).domain_name(SERVER_NAME).timeout(PATIENCE);
     let endpoint = endpoint("https", address)?.tls_config(tls).map_err(unreachable(address))?;
     endpoint.connect().await.map_err(unreachable(address))
 }

@@ -40,20 +40,34 @@ impl TryFrom<wire::Shard> for Shard {
 
 impl From<Task> for wire::Task {
     fn from(Task { model, root, pages, work }: Task) -> Self {
-        let page = |Page { file, index, count, bytes, modified }| wire::Page { file, index, count, bytes, modified };
+        let page = |Page { file, index, count, bytes, modified }| wire::Page {
+            file,
+            index,
+            count,
+            bytes,
+            modified,
+        };
         let reused = |Reuse { shard, finished, rows }| {
             let (positions, rows) = rows.into_iter().unzip();
             wire::Reuse { shard: Some(shard.into()), finished, positions, rows }
         };
         let work = match work {
             Work::Count => task::Work::Count(wire::Empty {}),
-            Work::Sample { per_page, seed, keep } => task::Work::Sample(wire::Sample { per_page, seed, keep }),
-            Work::Accumulate { chunks } => task::Work::Accumulate(wire::Accumulate { chunks }),
-            Work::Encode { finish, reuse } => {
-                task::Work::Encode(wire::Encode { finish, reuse: reuse.into_iter().map(reused).collect() })
+            Work::Sample { per_page, seed, keep } => {
+                task::Work::Sample(wire::Sample { per_page, seed, keep })
             }
+            Work::Accumulate { chunks } => task::Work::Accumulate(wire::Accumulate { chunks }),
+            Work::Encode { finish, reuse } => task::Work::Encode(wire::Encode {
+                finish,
+                reuse: reuse.into_iter().map(reused).collect(),
+            }),
         };
-        Self { model, root: root.to_string(), pages: pages.into_iter().map(page).collect(), work: Some(work) }
+        Self {
+            model,
+            root: root.to_string(),
+            pages: pages.into_iter().map(page).collect(),
+            work: Some(work),
+        }
     }
 }
 
@@ -61,7 +75,13 @@ impl TryFrom<wire::Task> for Task {
     type Error = Malformed;
 
     fn try_from(wire::Task { model, root, pages, work }: wire::Task) -> Result<Self, Malformed> {
-        let page = |wire::Page { file, index, count, bytes, modified }| Page { file, index, count, bytes, modified };
+        let page = |wire::Page { file, index, count, bytes, modified }| Page {
+            file,
+            index,
+            count,
+            bytes,
+            modified,
+        };
         let reused = |wire::Reuse { shard, finished, positions, rows }| {
             let shard = Shard::try_from(shard.ok_or(Malformed("no shard to reuse"))?)?;
             let in_range = positions.len() == rows.len()
@@ -72,15 +92,23 @@ impl TryFrom<wire::Task> for Task {
         };
         let work = match work.ok_or(Malformed("a task without work"))? {
             task::Work::Count(_) => Work::Count,
-            task::Work::Sample(wire::Sample { per_page, seed, keep }) => Work::Sample { per_page, seed, keep },
-            task::Work::Accumulate(wire::Accumulate { chunks }) => {
-                Work::Accumulate { chunks: chunks.into_iter().map(chunk_name).collect::<Result<_, _>>()? }
+            task::Work::Sample(wire::Sample { per_page, seed, keep }) => {
+                Work::Sample { per_page, seed, keep }
             }
-            task::Work::Encode(wire::Encode { finish, reuse }) => {
-                Work::Encode { finish, reuse: reuse.into_iter().map(reused).collect::<Result<_, _>>()? }
-            }
+            task::Work::Accumulate(wire::Accumulate { chunks }) => Work::Accumulate {
+                chunks: chunks.into_iter().map(chunk_name).collect::<Result<_, _>>()?,
+            },
+            task::Work::Encode(wire::Encode { finish, reuse }) => Work::Encode {
+                finish,
+                reuse: reuse.into_iter().map(reused).collect::<Result<_, _>>()?,
+            },
         };
-        Ok(Self { model, root: Location::from_text(root), pages: pages.into_iter().map(page).collect(), work })
+        Ok(Self {
+            model,
+            root: Location::from_text(root),
+            pages: pages.into_iter().map(page).collect(),
+            work,
+        })
     }
 }
 
@@ -89,7 +117,9 @@ impl From<Outcome> for wire::Outcome {
         let product = match product {
             Product::Nothing => None,
             Product::Counts(pages) => Some(outcome::Product::Counts(wire::Counts { pages })),
-            Product::Chunk { name, descriptors } => Some(outcome::Product::Chunk(wire::Chunk { name, descriptors })),
+            Product::Chunk { name, descriptors } => {
+                Some(outcome::Product::Chunk(wire::Chunk { name, descriptors }))
+            }
             Product::Totals(streams) => Some(outcome::Product::Totals(wire::Totals { streams })),
             Product::Shard(shard) => Some(outcome::Product::Shard(shard.into())),
         };
@@ -101,20 +131,29 @@ impl Outcome {
     /// Reads a worker's answer to `task`, which must be of the right kind and account for every
     /// page exactly once.
     pub fn answering(task: &Task, message: wire::Outcome) -> Result<Self, Malformed> {
-        let explained = |(&at, reason): (&u32, &String)| (at as usize) < task.pages.len() && !reason.is_empty();
-        require(message.skipped.iter().all(explained), "a skipped page is unknown, or has no reason")?;
+        let explained =
+            |(&at, reason): (&u32, &String)| (at as usize) < task.pages.len() && !reason.is_empty();
+        require(
+            message.skipped.iter().all(explained),
+            "a skipped page is unknown, or has no reason",
+        )?;
         let kept = task.pages.len() - message.skipped.len();
         let product = match (&task.work, message.product) {
-            (Work::Accumulate { .. }, Some(outcome::Product::Totals(totals))) => Product::Totals(totals.streams),
+            (Work::Accumulate { .. }, Some(outcome::Product::Totals(totals))) => {
+                Product::Totals(totals.streams)
+            }
             (Work::Count, Some(outcome::Product::Counts(wire::Counts { pages })))
-                if pages.len() == kept && pages.iter().all(|count| (1..=1 << 20).contains(count)) =>
+                if pages.len() == kept
+                    && pages.iter().all(|count| (1..=1 << 20).contains(count)) =>
             {
                 Product::Counts(pages)
             }
             (Work::Sample { .. }, Some(outcome::Product::Chunk(chunk))) if kept > 0 => {
                 Product::Chunk { name: chunk_name(chunk.name)?, descriptors: chunk.descriptors }
             }
-            (Work::Encode { .. }, Some(outcome::Product::Shard(shard))) if kept > 0 && shard.rows == kept as u64 => {
+            (Work::Encode { .. }, Some(outcome::Product::Shard(shard)))
+                if kept > 0 && shard.rows == kept as u64 =>
+            {
                 Product::Shard(shard.try_into()?)
             }
             (Work::Sample { .. } | Work::Encode { .. }, None) if kept == 0 => Product::Nothing,
@@ -130,7 +169,12 @@ mod tests {
 
     fn task(work: Work) -> Task {
         let page = Page { file: "a.tif".into(), index: 0, count: 1, bytes: 9, modified: -4 };
-        Task { model: "m".into(), root: Location::new("/scans"), pages: page.siblings(2).collect(), work }
+        Task {
+            model: "m".into(),
+            root: Location::new("/scans"),
+            pages: page.siblings(2).collect(),
+            work,
+        }
     }
 
     #[test]
@@ -138,7 +182,8 @@ mod tests {
         let guard = tempfile::tempdir().unwrap();
         let row = ductus_archive::Row::new(&task(Work::Count).pages[0], 1);
         let shard = Shard::write(&Location::new(guard.path()), &[row], &[1.0]).unwrap();
-        let reuse = |row| vec![Reuse { shard: shard.clone(), finished: true, rows: vec![(1, row)] }];
+        let reuse =
+            |row| vec![Reuse { shard: shard.clone(), finished: true, rows: vec![(1, row)] }];
         let cross = |work| Task::try_from(wire::Task::from(task(work)));
         for work in [
             Work::Count,

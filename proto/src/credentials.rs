@@ -42,7 +42,8 @@ impl JoinFile {
     /// Reads a join file.
     pub fn read(path: &Path) -> Result<Self, CredentialsError> {
         let parsed = std::fs::read(path).and_then(|bytes| {
-            let file = serde_json::from_slice::<Self>(&bytes).ok().filter(|file| file.token.len() >= 16);
+            let file =
+                serde_json::from_slice::<Self>(&bytes).ok().filter(|file| file.token.len() >= 16);
             file.ok_or_else(|| io::Error::other("it is not a join file that ductus wrote"))
         });
         at(path, parsed)

@@ -115,7 +115,8 @@ async fn serve(
     let session = async {
         let visible = welcome.visible.clone();
         let seen = tokio::task::spawn_blocking(move || look_for(visible)).await;
-        seen.expect("looking does not panic").map_err(|error| Break::Fatal(WorkerError::Blind(error)))?;
+        seen.expect("looking does not panic")
+            .map_err(|error| Break::Fatal(WorkerError::Blind(error)))?;
         Session::run(Arc::clone(options), client.clone(), welcome).await
     };
     let ended = stop.run_until_cancelled(session).await.unwrap_or(Ok(()));

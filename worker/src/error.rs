@@ -25,7 +25,9 @@ pub enum WorkerError {
     #[error("the coordinator refused this worker: {0}")]
     Refused(String),
     /// The job's files are not where the coordinator sees them.
-    #[error("this worker cannot see the job's files: {0}. Every machine needs them at the same path")]
+    #[error(
+        "this worker cannot see the job's files: {0}. Every machine needs them at the same path"
+    )]
     Blind(ArchiveError),
     /// The job is over, and it failed.
     #[error("the job failed: {0}")]

@@ -44,7 +44,8 @@ impl Budget {
         let mut state = self.state.lock().expect("no holder panics");
         let ticket = state.next_ticket;
         state.next_ticket += 1;
-        let blocked = |state: &mut State| state.serving != ticket || state.lent + bytes > self.capacity;
+        let blocked =
+            |state: &mut State| state.serving != ticket || state.lent + bytes > self.capacity;
         let mut state = self.changed.wait_while(state, blocked).expect("no holder panics");
         state.serving += 1;
         state.lent += bytes;

@@ -53,11 +53,13 @@ impl Attempt<'_> {
         if first.bytes > MAX_FILE {
             return all_skipped(format!("the file is larger than {} GiB", MAX_FILE >> 30));
         }
-        let cached: Vec<_> = pages.iter().map(|page| self.site.described.take(&key(&file, page))).collect();
+        let cached: Vec<_> =
+            pages.iter().map(|page| self.site.described.take(&key(&file, page))).collect();
         let pages_and_cached: Vec<_> = pages.iter().copied().zip(&cached).collect();
         if let Some(all) = cached.iter().cloned().collect::<Option<Vec<_>>>() {
             let all: Vec<_> = pages.iter().zip(all).collect();
-            return self.fan_out(&all, |(page, found)| Ok(compute(|| Ok(then(page, Arc::clone(found))))));
+            return self
+                .fan_out(&all, |(page, found)| Ok(compute(|| Ok(then(page, Arc::clone(found))))));
         }
 
         let _file_memory = self.site.file_memory.borrow(first.bytes);
@@ -70,7 +72,8 @@ impl Attempt<'_> {
         };
         self.fan_out(&pages_and_cached, |&(page, cached)| {
             let index = page.index as usize;
-            let _memory = self.site.page_memory.borrow(scan.memory(index) + model.memory(scan.pixels(index)));
+            let _memory =
+                self.site.page_memory.borrow(scan.memory(index) + model.memory(scan.pixels(index)));
             Ok(compute(|| {
                 let described = match cached {
                     Some(found) => Arc::clone(found),
@@ -112,7 +115,9 @@ impl Attempt<'_> {
         let mut results = std::thread::scope(|scope| {
             let others: Vec<_> = (1..readers).map(|_| scope.spawn(reader)).collect();
             let mut results = reader();
-            results.extend(others.into_iter().flat_map(|other| other.join().expect("a reader panicked")));
+            results.extend(
+                others.into_iter().flat_map(|other| other.join().expect("a reader panicked")),
+            );
             results
         });
         results.sort_unstable_by_key(|&(index, _)| index);

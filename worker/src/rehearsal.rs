@@ -48,8 +48,12 @@ struct Script {
 pub fn rehearse(mut input: impl Read) -> Result<(), TaskError> {
     let mut bytes = Vec::new();
     input.read_to_end(&mut bytes)?;
-    let script: Script = scratch::decode(&bytes).ok_or(Malformed("not a rehearsal of this release"))?;
-    rayon::ThreadPoolBuilder::new().num_threads(script.threads).build_global().map_err(io::Error::other)?;
+    let script: Script =
+        scratch::decode(&bytes).ok_or(Malformed("not a rehearsal of this release"))?;
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(script.threads)
+        .build_global()
+        .map_err(io::Error::other)?;
     let site = Site::new(script.root.clone(), script.root.clone(), script.memory);
     let attempt = Attempt { site: &site, root: &script.root, cancel: &CancellationToken::new() };
     let pages: Vec<&Page> = script.pages.iter().collect();
@@ -69,14 +73,20 @@ pub(crate) struct Rehearsal<'a> {
 
 impl Rehearsal<'_> {
     /// The reasons for those of the task's pages that kill a process, by position.
-    pub fn culprits(&self, task: &Task, model: Option<&Model>) -> Result<BTreeMap<u32, String>, TaskError> {
+    pub fn culprits(
+        &self,
+        task: &Task,
+        model: Option<&Model>,
+    ) -> Result<BTreeMap<u32, String>, TaskError> {
         let mut suspects: Vec<u32> = (0..task.pages.len() as u32).collect();
         if let Work::Encode { reuse, .. } = &task.work {
-            suspects.retain(|&at| reuse.iter().flat_map(|source| &source.rows).all(|row| row.0 != at));
+            suspects
+                .retain(|&at| reuse.iter().flat_map(|source| &source.rows).all(|row| row.0 != at));
         }
         let model = model.map(Model::to_bytes).unwrap_or_default();
         // The child takes this worker's memory, so that no page is blamed for a crowded machine.
-        let _memory = (!suspects.is_empty()).then(|| self.attempt.site.page_memory.borrow(u64::MAX));
+        let _memory =
+            (!suspects.is_empty()).then(|| self.attempt.site.page_memory.borrow(u64::MAX));
         let mut culprits = BTreeMap::new();
         let mut groups = vec![&suspects[..]];
         while let Some(group) = groups.pop().filter(|group| !group.is_empty()) {
@@ -89,7 +99,9 @@ impl Rehearsal<'_> {
             });
             let limit = PATIENCE + PER_PAGE * group.len() as u32;
             let mut deaths = 0;
-            while deaths < if group.len() == 1 { STRIKES } else { 1 } && self.dies(&script, limit)? {
+            while deaths < if group.len() == 1 { STRIKES } else { 1 }
+                && self.dies(&script, limit)?
+            {
                 deaths += 1;
             }
             if let (&[at], STRIKES) = (group, deaths) {

@@ -35,13 +35,20 @@ pub(crate) struct Session {
 
 impl Session {
     /// Works until the job ends. Dropping the future cancels the running tasks.
-    pub async fn run(options: Arc<Options>, client: Client, welcome: wire::JoinReply) -> Result<(), Break> {
+    pub async fn run(
+        options: Arc<Options>,
+        client: Client,
+        welcome: wire::JoinReply,
+    ) -> Result<(), Break> {
         let [shards, work] = [welcome.shard_folder, welcome.work_folder].map(Location::from_text);
         let site = Site::new(shards, work, options.memory);
         let (model, running) = Default::default();
-        let session = Arc::new(Self { options, client, worker: welcome.worker, site, model, running });
+        let session =
+            Arc::new(Self { options, client, worker: welcome.worker, site, model, running });
         let mut loops = JoinSet::new();
-        loops.spawn(Arc::clone(&session).beat(Duration::from_millis(welcome.heartbeat_millis.into())));
+        loops.spawn(
+            Arc::clone(&session).beat(Duration::from_millis(welcome.heartbeat_millis.into())),
+        );
         // While one task writes or waits for its last page, another keeps the cores busy.
         for _ in 0..2 + rayon::current_num_threads() / 8 {
             loops.spawn(Arc::clone(&session).pull());
@@ -56,10 +63,17 @@ impl Session {
     async fn beat(self: Arc<Self>, interval: Duration) -> Result<(), Break> {
         loop {
             tokio::time::sleep(interval).await;
-            let request = wire::HeartbeatRequest { worker: self.worker, running: self.running().keys().copied().collect() };
+            let request = wire::HeartbeatRequest {
+                worker: self.worker,
+                running: self.running().keys().copied().collect(),
+            };
             let reply = self.client.clone().heartbeat(request).await?.into_inner();
             let running = self.running();
-            reply.cancel.iter().filter_map(|id| running.get(id)).for_each(CancellationToken::cancel);
+            reply
+                .cancel
+                .iter()
+                .filter_map(|id| running.get(id))
+                .for_each(CancellationToken::cancel);
         }
     }
 
@@ -70,14 +84,16 @@ impl Session {
             match reply.into_inner().next {
                 None => {}
                 Some(Next::Ending(wire::Ending { error })) => {
-                    return error.map_or(Ok(()), |error| Err(Break::Fatal(WorkerError::JobFailed(error))));
+                    return error
+                        .map_or(Ok(()), |error| Err(Break::Fatal(WorkerError::JobFailed(error))));
                 }
                 Some(Next::Assignment(assignment)) => {
                     if self.complete(assignment).await? {
                         pause = Duration::ZERO;
                     } else {
                         // A worker that has lost its disk must not race through the queue.
-                        pause = (2 * pause).clamp(Duration::from_millis(100), Duration::from_secs(30));
+                        pause =
+                            (2 * pause).clamp(Duration::from_millis(100), Duration::from_secs(30));
                         tokio::time::sleep(pause).await;
                     }
                 }
@@ -103,7 +119,12 @@ impl Session {
             well = false;
         }
         if result.is_some() {
-            match self.client.clone().report(wire::ReportRequest { worker: self.worker, id, result }).await {
+            match self
+                .client
+                .clone()
+                .report(wire::ReportRequest { worker: self.worker, id, result })
+                .await
+            {
                 Err(refusal) if refusal.code() == Code::InvalidArgument => {
                     tracing::warn!("the coordinator refused a report: {}", refusal.message());
                     well = false;
@@ -133,9 +154,8 @@ impl Session {
             let attempt = Attempt { site: &session.site, root: &task.root, cancel: &cancel };
             let Options { program, memory, .. } = &*session.options;
             let skipped = match program.as_deref().filter(|_| assignment.careful) {
-                Some(program) => {
-                    Rehearsal { attempt: &attempt, program, memory: *memory }.culprits(&task, model.as_deref())?
-                }
+                Some(program) => Rehearsal { attempt: &attempt, program, memory: *memory }
+                    .culprits(&task, model.as_deref())?,
                 None => BTreeMap::new(),
             };
             attempt.run(&task, model.as_deref(), skipped)
@@ -152,11 +172,14 @@ impl Session {
         if let Some((_, model)) = newest.as_ref().filter(|(known, _)| known == hash) {
             return Ok(Ok(Some(Arc::clone(model))));
         }
-        let mut pieces = match self.client.clone().fetch_model(wire::ModelRequest { hash: hash.into() }).await {
-            // The stage has ended, so this was a spare copy of a task.
-            Err(status) if status.code() == Code::OutOfRange => return Ok(Err(TaskError::Cancelled)),
-            other => other?.into_inner(),
-        };
+        let mut pieces =
+            match self.client.clone().fetch_model(wire::ModelRequest { hash: hash.into() }).await {
+                // The stage has ended, so this was a spare copy of a task.
+                Err(status) if status.code() == Code::OutOfRange => {
+                    return Ok(Err(TaskError::Cancelled));
+                }
+                other => other?.into_inner(),
+            };
         let mut bytes = Vec::new();
         while let Some(piece) = pieces.message().await? {
             bytes.extend_from_slice(&piece.bytes);

@@ -126,4 +126,3 @@ pub(crate) fn table_bytes(records: &[PageRecord]) -> Vec<u8> {
         TableRow { file, index, count, bytes, modified, skipped }
     }))
 }
-

@@ -98,8 +98,10 @@ impl Output {
     }
 
     fn write_skipped(&self, records: &[PageRecord]) -> Result<(), ArchiveError> {
-        let rows =
-            records.iter().filter_map(PageRecord::as_skipped).map(|s| [inert(&s.id).into(), inert(&s.reason).into()]);
+        let rows = records
+            .iter()
+            .filter_map(PageRecord::as_skipped)
+            .map(|s| [inert(&s.id).into(), inert(&s.reason).into()]);
         let header: [String; 2] = ["id".into(), "reason".into()];
         self.update(SKIPPED, &crate::shard::to_csv(std::iter::once(header).chain(rows)))
     }

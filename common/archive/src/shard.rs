@@ -60,11 +60,7 @@ impl Shard {
     ///
     /// # Panics
     /// Unless there is a page, and `vectors` has as many values for each.
-    pub fn write(
-        folder: &Location,
-        pages: &[Row],
-        vectors: &[f32],
-    ) -> Result<Self, ArchiveError> {
+    pub fn write(folder: &Location, pages: &[Row], vectors: &[f32]) -> Result<Self, ArchiveError> {
         let matrix = ArrayView2::from_shape((pages.len(), vectors.len() / pages.len()), vectors);
         let mut npy = Vec::with_capacity(4 * vectors.len() + 128);
         matrix.expect("a row for each page").write_npy(&mut npy).expect("memory takes every write");
@@ -173,8 +169,7 @@ mod tests {
         let folder = Location::new(guard.path());
         let page = Page { file: "a, \"b\".tif".into(), index: 0, count: 2, bytes: 1, modified: 1 };
         let pages: Vec<Row> = page.siblings(2).map(|page| Row::new(&page, 9)).collect();
-        let shard =
-            Shard::write(&folder, &pages, &[1.0, 0.0, 0.6, 0.8]).unwrap();
+        let shard = Shard::write(&folder, &pages, &[1.0, 0.0, 0.6, 0.8]).unwrap();
         assert_eq!(shard.pages(&folder).unwrap()[1].id, "a, \"b\".tif#2");
         assert_eq!(shard.vectors(&folder).unwrap().row(1), [0.6, 0.8]);
 

@@ -77,7 +77,8 @@ impl Table {
     /// get the tasks that they had before, where they can.
     pub fn begin(&mut self, careful: impl IntoIterator<Item = bool>, repeats: bool) {
         self.first_id += self.tasks.len() as u64;
-        self.tasks = careful.into_iter().map(|careful| Entry { careful, ..Entry::default() }).collect();
+        self.tasks =
+            careful.into_iter().map(|careful| Entry { careful, ..Entry::default() }).collect();
         self.pending = (0..self.tasks.len()).collect();
         self.by_age.clear();
         self.slowest = None;
@@ -95,7 +96,9 @@ impl Table {
 
     /// Takes back a worker's tasks, with no blame on them.
     pub fn leave(&mut self, worker: WorkerId) {
-        for index in self.workers.remove(&worker).into_iter().flat_map(|gone| gone.leases.into_keys()) {
+        for index in
+            self.workers.remove(&worker).into_iter().flat_map(|gone| gone.leases.into_keys())
+        {
             self.release(index);
         }
     }
@@ -106,12 +109,21 @@ impl Table {
     }
 
     /// Renews a member's leases on `running`, and returns those of them that are not needed.
-    pub fn renew(&mut self, worker: WorkerId, running: &[TaskId], now: Instant) -> Option<Vec<TaskId>> {
-        let (open, unneeded): (Vec<_>, Vec<_>) = running.iter().partition(|&&id| self.open(id).is_some());
+    pub fn renew(
+        &mut self,
+        worker: WorkerId,
+        running: &[TaskId],
+        now: Instant,
+    ) -> Option<Vec<TaskId>> {
+        let (open, unneeded): (Vec<_>, Vec<_>) =
+            running.iter().partition(|&&id| self.open(id).is_some());
         let worker = self.workers.get_mut(&worker)?;
         worker.seen = now;
         for id in open {
-            worker.leases.entry((id - self.first_id) as usize).and_modify(|(_, renewed)| *renewed = now);
+            worker
+                .leases
+                .entry((id - self.first_id) as usize)
+                .and_modify(|(_, renewed)| *renewed = now);
         }
         Some(unneeded)
     }
@@ -147,16 +159,23 @@ impl Table {
     fn next_pending(&mut self, worker: WorkerId, now: Instant) -> Option<usize> {
         let familiar = &mut self.workers.get_mut(&worker)?.familiar;
         // Others' familiar tasks go from their back, so strangers start at the front.
-        let familiar = std::iter::from_fn(|| familiar.pop()).find(|index| self.pending.contains(index));
-        familiar.iter().chain(&self.pending).copied().find(|&index| self.may_try(worker, index, now))
+        let familiar =
+            std::iter::from_fn(|| familiar.pop()).find(|index| self.pending.contains(index));
+        familiar
+            .iter()
+            .chain(&self.pending)
+            .copied()
+            .find(|&index| self.may_try(worker, index, now))
     }
 
     /// The oldest task that has run suspiciously long with one holder.
     fn spare(&mut self, worker: WorkerId, now: Instant) -> Option<usize> {
-        while self.by_age.pop_front_if(|&mut (index, _)| self.tasks[index].holders == 0).is_some() {}
+        while self.by_age.pop_front_if(|&mut (index, _)| self.tasks[index].holders == 0).is_some() {
+        }
         let age = self.slowest.map_or(self.lease, |slowest| (2 * slowest).max(LEAST_SPARE_AGE));
         let old = self.by_age.iter().take_while(|&&(_, since)| now.duration_since(since) >= age);
-        old.map(|&(index, _)| index).find(|&i| self.tasks[i].holders == 1 && self.may_try(worker, i, now))
+        old.map(|&(index, _)| index)
+            .find(|&i| self.tasks[i].holders == 1 && self.may_try(worker, i, now))
     }
 
     /// A worker that failed a task leaves it to the others, and to time.
@@ -219,7 +238,8 @@ impl Table {
             self.tasks[index].losses += 1;
             self.lost += 1;
         }
-        let gone = self.workers.extract_if(.., |_, worker| late(worker.seen)).map(|(id, _)| id).collect();
+        let gone =
+            self.workers.extract_if(.., |_, worker| late(worker.seen)).map(|(id, _)| id).collect();
         (gone, orphans.into_iter().find(|&index| self.tasks[index].losses >= MOST_LOSSES))
     }
 

@@ -6,6 +6,6 @@ mod pool;
 mod server;
 mod service;
 
-pub use pool::{STATUS_FILE, Watch};
 pub(crate) use pool::{Ledger, Pool, Refusal, Stage};
+pub use pool::{STATUS_FILE, Watch};
 pub(crate) use server::Server;

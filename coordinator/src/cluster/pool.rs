@@ -192,7 +192,8 @@ impl Pool {
         if let Some(index) = hopeless {
             let pages = &stage.tasks[index].pages;
             let ends = pages.first().zip(pages.last());
-            let what = ends.map(|(first, last)| format!("the pages {} to {}", first.id(), last.id()));
+            let what =
+                ends.map(|(first, last)| format!("the pages {} to {}", first.id(), last.id()));
             return Err(JobError::TaskLost(what.unwrap_or("one of the EM tasks".into())));
         }
         if !state.members.is_empty() {
@@ -200,13 +201,19 @@ impl Pool {
         } else if now - vigil.attended >= self.patience {
             return Err(JobError::NoWorkers(self.patience));
         } else if now - vigil.attended >= QUIET && !std::mem::replace(&mut vigil.warned, true) {
-            tracing::warn!("there is no worker; waiting up to {} s for one", self.patience.as_secs());
+            tracing::warn!(
+                "there is no worker; waiting up to {} s for one",
+                self.patience.as_secs()
+            );
         }
-        if let Some(file) = self.status_file.as_ref().filter(|_| now - state.published >= STATUS_INTERVAL) {
+        if let Some(file) =
+            self.status_file.as_ref().filter(|_| now - state.published >= STATUS_INTERVAL)
+        {
             state.published = now;
             drop(state);
             // The job does not depend on being watched.
-            let _ = file.write_unsynced(&serde_json::to_vec(&self.status()).expect("it is plain data"));
+            let _ =
+                file.write_unsynced(&serde_json::to_vec(&self.status()).expect("it is plain data"));
         }
         Ok(())
     }
@@ -214,7 +221,8 @@ impl Pool {
     pub(super) fn status(&self) -> wire::JobStatus {
         let state = self.state();
         let (since, before) = state.began;
-        let per_second = (state.status.done - before) as f64 / since.elapsed().as_secs_f64().max(1e-3);
+        let per_second =
+            (state.status.done - before) as f64 / since.elapsed().as_secs_f64().max(1e-3);
         let left = state.status.total.saturating_sub(state.status.done) as f64;
         let workers = state.members.iter().map(|(&id, member)| wire::WorkerStatus {
             name: member.name.clone(),

@@ -3,13 +3,15 @@
 use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
 use axum::{
-    extract::Request,
-    http::{HeaderMap, StatusCode, header},
+    extract::{Request, State},
+    http::{StatusCode, header},
     middleware::{self, Next},
-    response::IntoResponse,
+    response::{IntoResponse, Response},
     routing::get,
 };
-use ductus_proto::{Dialer, JoinFile, MAX_MESSAGE, WINDOW, describe, wire::coordinator_server::CoordinatorServer};
+use ductus_proto::{
+    Dialer, JoinFile, MAX_MESSAGE, WINDOW, describe, wire::coordinator_server::CoordinatorServer,
+};
 use tokio::{net::TcpListener, sync::mpsc, task::JoinSet};
 use tokio_stream::{StreamExt, wrappers::UnboundedReceiverStream};
 use tonic::{
@@ -54,7 +56,8 @@ impl Server {
     /// Binds `address`, unless other machines could reach it and it will not be `protected`.
     pub async fn bind(address: &str, protected: bool) -> Result<TcpListener, JobError> {
         let failure = |cause| JobError::Listen { address: address.to_owned(), cause };
-        let sockets: Vec<SocketAddr> = tokio::net::lookup_host(address).await.map_err(failure)?.collect();
+        let sockets: Vec<SocketAddr> =
+            tokio::net::lookup_host(address).await.map_err(failure)?.collect();
         if !protected && !sockets.iter().all(|socket| socket.ip().is_loopback()) {
             return Err(JobError::Unprotected(address.to_owned()));
         }
@@ -81,28 +84,34 @@ impl Server {
             secret = Some(blake3::hash(file.authorization().as_bytes()));
         }
 
-        let watched = Arc::clone(pool);
-        let metrics = async move || ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(&watched.status()));
-        let guard = async move |request: Request, next: Next| match admits(secret, request.headers()) {
-            true => next.run(request).await,
-            false if request.uri().path() == "/metrics" => StatusCode::UNAUTHORIZED.into_response(),
-            false => tonic::Status::unauthenticated("the token is wrong: use this job's join file").into_http(),
-        };
-        let guarded = routes(pool, false).into_axum_router().route("/metrics", get(metrics));
+        let scrape = get(scrape).with_state(Arc::clone(pool));
+        let guarded = routes(pool, false).into_axum_router().route("/metrics", scrape);
+        let guarded = guarded.route_layer(middleware::from_fn_with_state(secret, guard));
         // Probes cannot carry a token, and learn only that the process lives.
         let (_, health) = tonic_health::server::health_reporter();
-        let routes = Routes::from(guarded.route_layer(middleware::from_fn(guard))).add_service(health);
+        let routes = Routes::from(guarded).add_service(health);
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-        self.doors.spawn(builder.accept_http1(true).add_routes(routes).serve_with_incoming(incoming));
+        self.doors
+            .spawn(builder.accept_http1(true).add_routes(routes).serve_with_incoming(incoming));
         self.address = Some(address);
         Ok(())
     }
 }
 
-/// Hashes compare in constant time.
-fn admits(secret: Option<blake3::Hash>, headers: &HeaderMap) -> bool {
-    let given = headers.get(header::AUTHORIZATION).map(|value| blake3::hash(value.as_bytes()));
-    secret.is_none_or(|secret| given == Some(secret))
+async fn scrape(State(pool): State<Arc<Pool>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(&pool.status()))
+}
+
+/// Lets a request through if it carries the token. Hashes compare in constant time.
+async fn guard(State(secret): State<Option<blake3::Hash>>, request: Request, next: Next) -> Response {
+    let given = request.headers().get(header::AUTHORIZATION).map(|value| blake3::hash(value.as_bytes()));
+    if secret.is_none_or(|secret| given == Some(secret)) {
+        next.run(request).await
+    } else if request.uri().path() == "/metrics" {
+        StatusCode::UNAUTHORIZED.into_response()
+    } else {
+        tonic::Status::unauthenticated("the token is wrong: use this job's join file").into_http()
+    }
 }
 
 /// Makes sure of the join file, and notes in it where workers find us.

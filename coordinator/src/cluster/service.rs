@@ -51,7 +51,10 @@ impl Service {
         }
         state.table.held(worker).ok_or_else(stranger)?;
         let Some((stage, events)) = state.stage.clone() else { return Ok(Offer::Nothing) };
-        Ok(state.table.grant(worker, now).map_or(Offer::Nothing, |grant| Offer::Task(grant, stage, events)))
+        Ok(state
+            .table
+            .grant(worker, now)
+            .map_or(Offer::Nothing, |grant| Offer::Task(grant, stage, events)))
     }
 
     /// Ends a lease in failure, and the job if its task is hopeless.
@@ -61,7 +64,8 @@ impl Service {
         if state.table.fail(worker, id, Instant::now()) {
             let _ = events.send(Err(JobError::TaskFailed(cause)));
         } else if let Some(member) = state.members.get(&worker) {
-            let place = if member.in_process { String::new() } else { format!(" on {}", member.name) };
+            let place =
+                if member.in_process { String::new() } else { format!(" on {}", member.name) };
             tracing::warn!("a task failed{place} and will be tried again: {cause}");
         }
     }
@@ -74,7 +78,8 @@ impl wire::coordinator_server::Coordinator for Service {
         let wire::JoinRequest { version, name, threads } = request.into_inner();
         let name: String = name.chars().filter(|c| !c.is_control()).take(100).collect();
         if version != VERSION {
-            let refusal = format!("the coordinator is ductus {VERSION} and worker {name} is {version:?}");
+            let refusal =
+                format!("the coordinator is ductus {VERSION} and worker {name} is {version:?}");
             tracing::warn!("{refusal}");
             return Err(Status::failed_precondition(refusal));
         }
@@ -107,7 +112,8 @@ impl wire::coordinator_server::Coordinator for Service {
                         }
                         stage.tasks[index].clone().into()
                     });
-                    let task = Some(task.await.map_err(|error| Status::internal(error.to_string()))?);
+                    let task =
+                        Some(task.await.map_err(|error| Status::internal(error.to_string()))?);
                     break Some(Next::Assignment(wire::Assignment { id, careful, task }));
                 }
                 Offer::Nothing if start.elapsed() >= LONG_POLL => break None,
@@ -117,7 +123,10 @@ impl wire::coordinator_server::Coordinator for Service {
         Ok(Response::new(wire::NextReply { next }))
     }
 
-    async fn heartbeat(&self, request: Request<wire::HeartbeatRequest>) -> Reply<wire::HeartbeatReply> {
+    async fn heartbeat(
+        &self,
+        request: Request<wire::HeartbeatRequest>,
+    ) -> Reply<wire::HeartbeatReply> {
         let wire::HeartbeatRequest { worker, running } = request.into_inner();
         let cancel = self.pool.state().table.renew(worker, &running, Instant::now());
         Ok(Response::new(wire::HeartbeatReply { cancel: cancel.ok_or_else(stranger)? }))
@@ -140,7 +149,8 @@ impl wire::coordinator_server::Coordinator for Service {
         };
         let accepted = spawn_blocking(move || {
             let task = &stage.tasks[index];
-            let outcome = Outcome::answering(task, message).map_err(|e| Refusal::Invalid(e.to_string()))?;
+            let outcome =
+                Outcome::answering(task, message).map_err(|e| Refusal::Invalid(e.to_string()))?;
             stage.ledger.accept(task, &outcome).map(|()| outcome)
         });
         match accepted.await.map_err(|error| Status::internal(error.to_string()))? {
@@ -172,13 +182,20 @@ impl wire::coordinator_server::Coordinator for Service {
         Ok(Response::new(wire::Empty {}))
     }
 
-    type FetchModelStream = tokio_stream::Iter<std::vec::IntoIter<Result<wire::ModelPiece, Status>>>;
+    type FetchModelStream =
+        tokio_stream::Iter<std::vec::IntoIter<Result<wire::ModelPiece, Status>>>;
 
-    async fn fetch_model(&self, request: Request<wire::ModelRequest>) -> Reply<Self::FetchModelStream> {
+    async fn fetch_model(
+        &self,
+        request: Request<wire::ModelRequest>,
+    ) -> Reply<Self::FetchModelStream> {
         let stage = self.pool.state().stage.clone().map(|(stage, _)| stage);
-        let stage = stage.filter(|s| s.tasks.first().is_some_and(|t| t.model == request.get_ref().hash));
+        let stage =
+            stage.filter(|s| s.tasks.first().is_some_and(|t| t.model == request.get_ref().hash));
         let model = &stage.ok_or_else(|| Status::out_of_range("that model's stage is over"))?.model;
-        let pieces = model.chunks(MODEL_PIECE).map(|piece| Ok(wire::ModelPiece { bytes: model.slice_ref(piece) }));
+        let pieces = model
+            .chunks(MODEL_PIECE)
+            .map(|piece| Ok(wire::ModelPiece { bytes: model.slice_ref(piece) }));
         Ok(Response::new(tokio_stream::iter(pieces.collect::<Vec<_>>())))
     }
 

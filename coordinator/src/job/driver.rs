@@ -7,7 +7,9 @@ use std::{cell::RefCell, collections::HashSet};
 
 use ductus_archive::{Location, Output, Page, PageRecord, Skipped};
 
-use super::{Job, ModelSource, Scope, Summary, earlier::Earlier, encoding::Stock, settings::Settings};
+use super::{
+    Job, ModelSource, Scope, Summary, earlier::Earlier, encoding::Stock, settings::Settings,
+};
 use crate::{JobError, cluster::Pool};
 
 /// What every step of a running job needs.
@@ -30,7 +32,8 @@ impl Job {
         let pages = driver.count_pages(listing, &earlier)?;
 
         let mut stock = Stock::default();
-        let kept_model = if self.retrain || unfinished.is_some() { None } else { earlier.model()? };
+        let kept_model =
+            if self.retrain || unfinished.is_some() { None } else { earlier.model()? };
         let (model, trained) = match (&self.model, kept_model) {
             (ModelSource::Given(model), _) => (model.clone(), false),
             (ModelSource::Learn(_), Some(model)) => (model, false),
@@ -54,12 +57,15 @@ impl Job {
         }
 
         if self.part().is_none() {
-            if let Some(Skipped { id, reason }) = summary.skipped.first().filter(|_| shards.is_empty()).cloned() {
+            if let Some(Skipped { id, reason }) =
+                summary.skipped.first().filter(|_| shards.is_empty()).cloned()
+            {
                 return Err(JobError::NoUsablePage { root, id, reason });
             }
             pool.go_on()?;
             pool.announce("Writing the manifest", "", 0, 0);
-            summary.manifest = Some(output.commit(&model, &root, settings.into(), &records, shards)?);
+            summary.manifest =
+                Some(output.commit(&model, &root, settings.into(), &records, shards)?);
         }
         Ok(summary)
     }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use ductus_archive::{Archive, ArchiveError, Listing, Location, Manifest, Output, Page, PageRecord};
+use ductus_archive::{
+    Archive, ArchiveError, Listing, Location, Manifest, Output, Page, PageRecord,
+};
 use ductus_model::Model;
 use rayon::prelude::*;
 
@@ -82,7 +84,8 @@ impl Earlier {
         let (mut present, mut changed) = (vec![false; self.records.len()], 0);
         for file in &listing.files {
             let found = self.find(&listing.root, &file.file);
-            changed += self.records[found.clone()].iter().filter(|r| !file.is_unchanged(&r.page)).count();
+            changed +=
+                self.records[found.clone()].iter().filter(|r| !file.is_unchanged(&r.page)).count();
             present[found].fill(true);
         }
         let (removed, total) = (present.iter().filter(|&&found| !found).count(), present.len());
@@ -95,8 +98,16 @@ impl Earlier {
     }
 
     /// Adds to `stock` the vectors and verdicts that hold for `pages` under `model`.
-    pub fn stock(&self, model: &Model, pages: &PageSet, retry_skipped: bool, stock: &mut Stock) -> Result<(), JobError> {
-        let Some(archive) = self.archive.as_ref().filter(|a| a.manifest().model_hash == model.hash()) else {
+    pub fn stock(
+        &self,
+        model: &Model,
+        pages: &PageSet,
+        retry_skipped: bool,
+        stock: &mut Stock,
+    ) -> Result<(), JobError> {
+        let Some(archive) =
+            self.archive.as_ref().filter(|a| a.manifest().model_hash == model.hash())
+        else {
             return Ok(());
         };
         let mut position_of = vec![None; self.records.len()];
@@ -114,15 +125,21 @@ impl Earlier {
         let sources = archive.manifest().shards.par_iter().map(|shard| {
             let rows = match shard.is_present(&folder)?.then(|| shard.pages(&folder)) {
                 None | Some(Err(ArchiveError::DamagedShard(_))) => {
-                    tracing::warn!("shard {} is missing or damaged; its pages are encoded anew", shard.name);
+                    tracing::warn!(
+                        "shard {} is missing or damaged; its pages are encoded anew",
+                        shard.name
+                    );
                     Vec::new()
                 }
                 Some(rows) => rows?,
             };
-            let mut source = Source { shard: shard.clone(), finished: true, rows: Vec::new(), intact: false };
+            let mut source =
+                Source { shard: shard.clone(), finished: true, rows: Vec::new(), intact: false };
             let mut renamed = false;
             for (number, row) in (0..).zip(rows) {
-                if let Some(position) = self.named(&row.file).nth(row.index as usize).and_then(|i| position_of[i]) {
+                if let Some(position) =
+                    self.named(&row.file).nth(row.index as usize).and_then(|i| position_of[i])
+                {
                     renamed |= pages.pages[position].id() != row.id;
                     source.rows.push((position, number));
                 }

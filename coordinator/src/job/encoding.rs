@@ -57,11 +57,14 @@ impl Driver<'_> {
         let is_new = |at: usize| source(at).is_none_or(|source| !source.finished);
         // Parts leave it to the merge to close the gaps in old shards.
         let stays = |at: usize| source(at).is_some_and(|s| s.intact || self.job.part().is_some());
-        let wanted: Vec<usize> = (0..set.pages.len()).filter(|at| !stays(*at) && !skipped.contains_key(at)).collect();
+        let wanted: Vec<usize> =
+            (0..set.pages.len()).filter(|at| !stays(*at) && !skipped.contains_key(at)).collect();
 
         let work = |positions: &[usize]| {
             let mut reuse = BTreeMap::new();
-            for (within, (number, row)) in (0..).zip(positions).filter_map(|(i, &at)| Some((i, stored[at]?))) {
+            for (within, (number, row)) in
+                (0..).zip(positions).filter_map(|(i, &at)| Some((i, stored[at]?)))
+            {
                 let Source { shard, finished, .. } = &sources[number as usize];
                 let new = || Reuse { shard: shard.clone(), finished: *finished, rows: Vec::new() };
                 reuse.entry(number).or_insert_with(new).rows.push((within, row));
@@ -69,15 +72,26 @@ impl Driver<'_> {
             Work::Encode { finish: true, reuse: reuse.into_values().collect() }
         };
         let task_size = shard_size(wanted.len(), model);
-        let stage = PageStage { title: "Encoding", unit: "pages", model: Some(model), set: &set, task_size, work: &work };
+        let stage = PageStage {
+            title: "Encoding",
+            unit: "pages",
+            model: Some(model),
+            set: &set,
+            task_size,
+            work: &work,
+        };
         let resumed = self.resume_stage(&stage, wanted)?;
         let mut missing = resumed.left.iter().filter(|&&at| is_new(at));
         if let Some(&first) = missing.next().filter(|_| self.job.scope == Scope::Merge) {
-            return Err(JobError::PartsMissing { pages: 1 + missing.count(), example: set.pages[first].id() });
+            return Err(JobError::PartsMissing {
+                pages: 1 + missing.count(),
+                example: set.pages[first].id(),
+            });
         }
 
         let intact = sources.iter().filter(|source| source.intact);
-        let mut shards: Vec<(usize, Shard)> = intact.map(|s| (s.rows[0].0, s.shard.clone())).collect();
+        let mut shards: Vec<(usize, Shard)> =
+            intact.map(|s| (s.rows[0].0, s.shard.clone())).collect();
         for done in self.finish_stage(&stage, resumed)? {
             summary.encoded += done.kept().filter(|&at| is_new(at)).count();
             skipped.extend(done.skipped().map(|(at, reason)| (at, reason.clone())));
@@ -87,7 +101,9 @@ impl Driver<'_> {
         }
         summary.unchanged = (0..set.pages.len()).filter(|&at| !is_new(at)).count();
         shards.sort_unstable_by_key(|&(first, _)| first);
-        let records = (0..).zip(set.pages).map(|(at, page)| PageRecord { page, skipped: skipped.remove(&at) });
+        let records = (0..)
+            .zip(set.pages)
+            .map(|(at, page)| PageRecord { page, skipped: skipped.remove(&at) });
         Ok((records.collect(), shards.into_iter().map(|(_, shard)| shard).collect()))
     }
 }

@@ -27,7 +27,12 @@ fn name_for(value: &impl serde::Serialize) -> String {
 
 impl Journal {
     /// The journal of the tasks that differ from `template` only in their pages.
-    pub fn open(output: &Output, template: &Task, part: Option<Part>, dimensions: Option<usize>) -> Result<Self, ArchiveError> {
+    pub fn open(
+        output: &Output,
+        template: &Task,
+        part: Option<Part>,
+        dimensions: Option<usize>,
+    ) -> Result<Self, ArchiveError> {
         let work_folder = output.work_folder();
         let folder = work_folder.join("journal").join(&name_for(template));
         let prefix = part.map(|part| format!("{}-", part.name())).unwrap_or_default();
@@ -37,7 +42,14 @@ impl Journal {
             Work::Encode { finish: true, .. } => output.shard_folder(),
             _ => raw_folder(&work_folder),
         };
-        Ok(Self { folder, prefix, names, work_folder, shard_folder, dimensions: dimensions.unwrap_or(0) })
+        Ok(Self {
+            folder,
+            prefix,
+            names,
+            work_folder,
+            shard_folder,
+            dimensions: dimensions.unwrap_or(0),
+        })
     }
 
     fn name(&self, task: &Task) -> String {
@@ -51,10 +63,11 @@ impl Journal {
 
     /// The pages and outcomes of the tasks that earlier runs finished, if their files are there.
     pub fn finished(&self) -> Result<Vec<(Vec<Page>, Outcome)>, ArchiveError> {
-        let entries = self.names.par_iter().map(|name| match scratch::load(&self.folder.join(name))? {
-            Some((pages, outcome)) if self.is_stored(&outcome)? => Ok(Some((pages, outcome))),
-            _ => Ok(None),
-        });
+        let entries =
+            self.names.par_iter().map(|name| match scratch::load(&self.folder.join(name))? {
+                Some((pages, outcome)) if self.is_stored(&outcome)? => Ok(Some((pages, outcome))),
+                _ => Ok(None),
+            });
         entries.filter_map(Result::transpose).collect()
     }
 
@@ -63,7 +76,8 @@ impl Journal {
             Product::Chunk { name, .. } => Chunk::location(&self.work_folder, name).exists(),
             Product::Shard(shard) => {
                 let header = shard.bytes.checked_sub(4 * (shard.rows * self.dimensions) as u64);
-                Ok(header.is_some_and(|header| header <= 256) && shard.is_present(&self.shard_folder)?)
+                Ok(header.is_some_and(|header| header <= 256)
+                    && shard.is_present(&self.shard_folder)?)
             }
             _ => Ok(true),
         }
@@ -81,6 +95,9 @@ impl Ledger for Journal {
             return Err(Refusal::Invalid(cause.into()));
         }
         // If a power cut loses this, the task is merely done again.
-        Ok(self.folder.join(&self.name(task)).write_unsynced(&scratch::encode(&(&task.pages, outcome)))?)
+        Ok(self
+            .folder
+            .join(&self.name(task))
+            .write_unsynced(&scratch::encode(&(&task.pages, outcome)))?)
     }
 }

@@ -4,8 +4,8 @@ mod driver;
 mod earlier;
 mod encoding;
 mod journal;
-mod page_stage;
 mod page_set;
+mod page_stage;
 mod settings;
 mod training;
 mod whitening;
@@ -92,7 +92,15 @@ pub struct Summary {
 impl Job {
     /// The whole job, with nothing forced.
     pub fn new(inputs: Vec<Location>, out: Location, model: ModelSource) -> Self {
-        Self { inputs, out, model, scope: Scope::Whole, retrain: false, prune: false, retry_skipped: false }
+        Self {
+            inputs,
+            out,
+            model,
+            scope: Scope::Whole,
+            retrain: false,
+            prune: false,
+            retry_skipped: false,
+        }
     }
 
     pub(crate) fn part(&self) -> Option<Part> {

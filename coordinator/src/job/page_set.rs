@@ -18,8 +18,15 @@ impl PageSet {
     /// `favoured`, by position, come first. A smaller sample lies within a larger one.
     pub fn sample(&self, limit: usize, seed: u64, favoured: impl Fn(usize) -> bool) -> Self {
         let rank = |(position, page): (usize, &Page)| {
-            let hash = blake3::Hasher::new().update(page.id().as_bytes()).update(&seed.to_le_bytes()).finalize();
-            (!favoured(position), *hash.as_bytes().first_chunk::<8>().expect("a hash is longer"), position)
+            let hash = blake3::Hasher::new()
+                .update(page.id().as_bytes())
+                .update(&seed.to_le_bytes())
+                .finalize();
+            (
+                !favoured(position),
+                *hash.as_bytes().first_chunk::<8>().expect("a hash is longer"),
+                position,
+            )
         };
         let mut ranked: Vec<_> = self.pages.iter().enumerate().map(rank).collect();
         if limit < ranked.len() {
@@ -27,7 +34,10 @@ impl PageSet {
             ranked.truncate(limit);
         }
         ranked.sort_unstable_by_key(|&(.., position)| position);
-        Self { root: self.root.clone(), pages: ranked.iter().map(|&(.., at)| self.pages[at].clone()).collect() }
+        Self {
+            root: self.root.clone(),
+            pages: ranked.iter().map(|&(.., at)| self.pages[at].clone()).collect(),
+        }
     }
 
     /// The position here of `page`, which is below `root`.
@@ -49,7 +59,11 @@ impl Driver<'_> {
     /// The files in `inputs`, or this part's share of them.
     pub fn list(&self, inputs: &[Location]) -> Result<Listing, JobError> {
         self.pool.announce("Listing", "", 0, 0);
-        let listing = ductus_archive::list(inputs, Some(&self.job.out), self.job.part().unwrap_or(Part::WHOLE))?;
+        let listing = ductus_archive::list(
+            inputs,
+            Some(&self.job.out),
+            self.job.part().unwrap_or(Part::WHOLE),
+        )?;
         match listing.files.first() {
             Some(first) => self.pool.require_visible(listing.root.join(&first.file)),
             None if self.job.part().is_some() => {}
@@ -64,7 +78,11 @@ impl Driver<'_> {
     }
 
     /// Has the workers count the pages of each file that is new.
-    pub fn count_pages(&self, Listing { root, files }: Listing, earlier: &Earlier) -> Result<PageSet, JobError> {
+    pub fn count_pages(
+        &self,
+        Listing { root, files }: Listing,
+        earlier: &Earlier,
+    ) -> Result<PageSet, JobError> {
         let known = |file| earlier.count(&root, file, self.job.retry_skipped);
         let mut counts: Vec<Option<u32>> = files.iter().map(known).collect();
         let set = PageSet { root, pages: files };
@@ -83,7 +101,8 @@ impl Driver<'_> {
             }
         }
         // A file that could not be counted is one page, which will be skipped with its cause.
-        let pages = set.pages.into_iter().zip(counts).flat_map(|(file, n)| file.siblings(n.unwrap_or(1)));
+        let pages =
+            set.pages.into_iter().zip(counts).flat_map(|(file, n)| file.siblings(n.unwrap_or(1)));
         let pages: Vec<Page> = pages.collect();
         let mut numbered = pages.iter().filter(|page| page.count > 1).map(Page::id);
         let is_a_file = |id: &String| pages.binary_search_by(|page| page.file.cmp(id)).is_ok();

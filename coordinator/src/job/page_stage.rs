@@ -77,17 +77,33 @@ impl Driver<'_> {
         self.finish_stage(stage, self.resume_stage(stage, wanted)?)
     }
 
-    pub fn resume_stage(&self, stage: &PageStage, mut wanted: Vec<usize>) -> Result<Resumed, JobError> {
+    pub fn resume_stage(
+        &self,
+        stage: &PageStage,
+        mut wanted: Vec<usize>,
+    ) -> Result<Resumed, JobError> {
         let model = stage.model.map(Model::to_bytes).unwrap_or_default();
         let hash = if model.is_empty() { String::new() } else { checksum(&model) };
-        let template = Task { model: hash.clone(), root: stage.set.root.clone(), pages: Vec::new(), work: (stage.work)(&[]) };
-        let journal = Journal::open(self.output, &template, self.job.part(), stage.model.map(Model::dimensions))?;
+        let template = Task {
+            model: hash.clone(),
+            root: stage.set.root.clone(),
+            pages: Vec::new(),
+            work: (stage.work)(&[]),
+        };
+        let journal = Journal::open(
+            self.output,
+            &template,
+            self.job.part(),
+            stage.model.map(Model::dimensions),
+        )?;
 
         let mut open = vec![false; stage.set.pages.len()];
         wanted.iter().for_each(|&at| open[at] = true);
         let mut done = Vec::new();
         for (pages, outcome) in journal.finished()? {
-            if let Some(positions) = stage.positions(&pages).filter(|all| all.iter().all(|&at| open[at])) {
+            if let Some(positions) =
+                stage.positions(&pages).filter(|all| all.iter().all(|&at| open[at]))
+            {
                 positions.iter().for_each(|&at| open[at] = false);
                 done.push(Done { positions, outcome });
             }
@@ -101,9 +117,15 @@ impl Driver<'_> {
         let PageSet { root, pages } = stage.set;
         if !left.is_empty() {
             let before: usize = done.iter().map(|done| done.positions.len()).sum();
-            let resuming = if before > 0 { format!(", after {before} done earlier") } else { String::new() };
+            let resuming =
+                if before > 0 { format!(", after {before} done earlier") } else { String::new() };
             tracing::info!("{}: {} {}{resuming}", stage.title, left.len(), stage.unit);
-            self.pool.announce(stage.title, stage.unit, before as u64, (before + left.len()) as u64);
+            self.pool.announce(
+                stage.title,
+                stage.unit,
+                before as u64,
+                (before + left.len()) as u64,
+            );
 
             let task = |positions: &[usize]| Task {
                 model: hash.clone(),
@@ -112,15 +134,26 @@ impl Driver<'_> {
                 work: (stage.work)(positions),
             };
             let tasks: Vec<Task> = left.chunks(stage.task_size).map(task).collect();
-            let careful = tasks.iter().map(|task| journal.was_started(task) || self.has_crasher(task)).collect();
-            let run = Stage { tasks, careful, model: model.into(), repeats: false, ledger: Box::new(journal) };
+            let careful = tasks
+                .iter()
+                .map(|task| journal.was_started(task) || self.has_crasher(task))
+                .collect();
+            let run = Stage {
+                tasks,
+                careful,
+                model: model.into(),
+                repeats: false,
+                ledger: Box::new(journal),
+            };
             self.pool.run(run, |task, outcome| {
-                let positions = stage.positions(&task.pages).expect("a task's pages are from its set");
+                let positions =
+                    stage.positions(&task.pages).expect("a task's pages are from its set");
                 done.push(Done { positions, outcome });
                 Ok(task.pages.len() as u64)
             })?;
         }
-        let crashed = done.iter().flat_map(Done::skipped).filter(|(_, reason)| reason.starts_with(CRASHED));
+        let crashed =
+            done.iter().flat_map(Done::skipped).filter(|(_, reason)| reason.starts_with(CRASHED));
         self.crashers.borrow_mut().extend(crashed.map(|(at, _)| (root.clone(), pages[at].clone())));
         done.sort_unstable_by_key(|done| done.positions.first().copied());
         Ok(done)
@@ -128,6 +161,8 @@ impl Driver<'_> {
 
     fn has_crasher(&self, task: &Task) -> bool {
         let crashers = self.crashers.borrow();
-        crashers.iter().any(|(root, page)| *root == task.root && task.pages.binary_search(page).is_ok())
+        crashers
+            .iter()
+            .any(|(root, page)| *root == task.root && task.pages.binary_search(page).is_ok())
     }
 }

@@ -24,7 +24,9 @@ impl Settings {
             ModelSource::Learn(learning) => learning,
         };
         let labels = match &learning.labels {
-            Some(Source::File(path)) => Some(checksum(&ductus_archive::Location::new(path).read()?)),
+            Some(Source::File(path)) => {
+                Some(checksum(&ductus_archive::Location::new(path).read()?))
+            }
             Some(Source::Folder) => Some("folder".into()),
             Some(Source::Prefix) => Some("prefix".into()),
             Some(Source::Pattern(pattern)) => Some(format!("pattern:{pattern}")),
@@ -32,10 +34,10 @@ impl Settings {
         };
         let unless_empty = |inputs: &Vec<_>| Some(json!(inputs)).filter(|_| !inputs.is_empty());
         // Through text, so that each float is the one that a manifest gives back.
-        let recipe = serde_json::to_string(learning.model.recipe()).expect("a recipe is plain data");
+        let recipe =
+            serde_json::to_string(learning.model.recipe()).expect("a recipe is plain data");
         Ok(Self(json!({
             "recipe": recipe.parse::<Value>().expect("it was JSON a moment ago"),
-            "--network": learning.model.network_hash(),
             "--train-on": unless_empty(&learning.train_on),
             "--whiten-on": unless_empty(&learning.whiten_on),
             "--labels": labels,
@@ -66,9 +68,15 @@ impl Settings {
 impl Driver<'_> {
     /// Refuses a run that would mix two models. Returns the settings to record, and the training
     /// that an unfinished run has done.
-    pub fn settle(&self, asked: &Settings, earlier: &Earlier) -> Result<(Settings, Option<Checkpoint>), JobError> {
+    pub fn settle(
+        &self,
+        asked: &Settings,
+        earlier: &Earlier,
+    ) -> Result<(Settings, Option<Checkpoint>), JobError> {
         let mut unfinished = Checkpoint::load(self.output)?;
-        if let Some(checkpoint) = unfinished.as_ref().filter(|found| found.settings != asked.to_text()) {
+        if let Some(checkpoint) =
+            unfinished.as_ref().filter(|found| found.settings != asked.to_text())
+        {
             if !self.job.retrain && earlier.manifest().is_none() {
                 asked.require(&checkpoint.settings.parse().unwrap_or_default(), self.job)?;
             }

@@ -70,25 +70,29 @@ impl Driver<'_> {
         archive: &PageSet,
         stock: &mut Stock,
     ) -> Result<Model, JobError> {
-        let others = (!learning.train_on.is_empty()).then(|| self.find_pages(&learning.train_on)).transpose()?;
+        let others = (!learning.train_on.is_empty())
+            .then(|| self.find_pages(&learning.train_on))
+            .transpose()?;
         let training = others.as_ref().unwrap_or(archive);
         // Before the long steps, so that a wrong path or label file is found at once.
         let whitening = self.plan_whitening(learning, training, archive)?;
 
-        let (mut checkpoint, mut model) = match unfinished.filter(|found| found.root == archive.root) {
-            Some(checkpoint) => {
-                let model = Model::from_bytes(&checkpoint.model)?;
-                (checkpoint, model)
-            }
-            None => {
-                let chunks = self.sample(&learning.model, training, archive)?;
-                let model = self.initialise(&learning.model, &chunks)?;
-                let (settings, root) = (settings.to_text(), archive.root.clone());
-                let mut checkpoint = Checkpoint { settings, root, chunks, passes: 0, model: Vec::new() };
-                checkpoint.save(&model, self.output)?;
-                (checkpoint, model)
-            }
-        };
+        let (mut checkpoint, mut model) =
+            match unfinished.filter(|found| found.root == archive.root) {
+                Some(checkpoint) => {
+                    let model = Model::from_bytes(&checkpoint.model)?;
+                    (checkpoint, model)
+                }
+                None => {
+                    let chunks = self.sample(&learning.model, training, archive)?;
+                    let model = self.initialise(&learning.model, &chunks)?;
+                    let (settings, root) = (settings.to_text(), archive.root.clone());
+                    let mut checkpoint =
+                        Checkpoint { settings, root, chunks, passes: 0, model: Vec::new() };
+                    checkpoint.save(&model, self.output)?;
+                    (checkpoint, model)
+                }
+            };
         model = self.fit_mixtures(model, &mut checkpoint)?;
         if !model.is_trained() {
             model = self.fit_whitening(&model, whitening, archive, stock)?;
@@ -98,10 +102,16 @@ impl Driver<'_> {
     }
 
     /// Has the workers store the training descriptors.
-    fn sample(&self, model: &Model, training: &PageSet, archive: &PageSet) -> Result<Vec<(String, u64)>, JobError> {
+    fn sample(
+        &self,
+        model: &Model,
+        training: &PageSet,
+        archive: &PageSet,
+    ) -> Result<Vec<(String, u64)>, JobError> {
         let (bounds, seed) = (model.recipe().training, model.recipe().seed);
         // A sample that is larger than its pages can give draws on more of them.
-        let limit = bounds.descriptors.map_or(usize::MAX, |n| bounds.pages.max((n / 1000) as usize));
+        let limit =
+            bounds.descriptors.map_or(usize::MAX, |n| bounds.pages.max((n / 1000) as usize));
         let set = training.sample(limit, seed, |_| false);
         let per_page = bounds.descriptors.map(|total| total.div_ceil(set.pages.len() as u64));
         let keep = archive.holds_most_of(&set) || model.recipe().page_whitening.is_some();
@@ -119,7 +129,9 @@ impl Driver<'_> {
             Product::Chunk { name, descriptors } => Some((name.clone(), *descriptors)),
             _ => None,
         });
-        Some(chunks.collect::<Vec<_>>()).filter(|chunks| !chunks.is_empty()).ok_or_else(|| nothing_usable(&set, &done))
+        Some(chunks.collect::<Vec<_>>())
+            .filter(|chunks| !chunks.is_empty())
+            .ok_or_else(|| nothing_usable(&set, &done))
     }
 
     /// Fits the local whitenings and first mixtures here, on an even share of some chunks.
@@ -129,12 +141,15 @@ impl Driver<'_> {
         let picked: Vec<_> = evenly(chunks.len(), INITIAL_CHUNKS).map(|at| &chunks[at]).collect();
         let wanted = (recipe.training.initial_descriptors * recipe.streams.len()) as f64;
         let share = wanted / picked.iter().map(|chunk| chunk.1 as f64).sum::<f64>();
-        let mut samples: Vec<_> = recipe.streams.iter().map(|s| Descriptors::new(s.features.dim(), Vec::new())).collect();
+        let mut samples: Vec<_> =
+            recipe.streams.iter().map(|s| Descriptors::new(s.features.dim(), Vec::new())).collect();
         for (name, _) in picked {
             self.pool.go_on()?;
             for page in Chunk::read(&self.output.work_folder(), name)?.0 {
                 for (sample, set) in samples.iter_mut().zip(page) {
-                    sample.append(&set.select(evenly(set.len(), (share * set.len() as f64).ceil() as usize)));
+                    sample.append(
+                        &set.select(evenly(set.len(), (share * set.len() as f64).ceil() as usize)),
+                    );
                 }
             }
         }
@@ -142,15 +157,27 @@ impl Driver<'_> {
     }
 
     /// The passes of EM that are left: workers map chunks to totals, and we reduce and update.
-    fn fit_mixtures(&self, mut model: Model, checkpoint: &mut Checkpoint) -> Result<Model, JobError> {
+    fn fit_mixtures(
+        &self,
+        mut model: Model,
+        checkpoint: &mut Checkpoint,
+    ) -> Result<Model, JobError> {
         let passes = model.recipe().training.passes;
         let sizes: HashMap<String, u64> = checkpoint.chunks.iter().cloned().collect();
         let total: u64 = checkpoint.chunks.iter().map(|chunk| chunk.1).sum();
         let groups = group(&checkpoint.chunks, TASK_DESCRIPTORS.max(total / MOST_EM_TASKS));
         if checkpoint.passes < passes {
-            tracing::info!("Training the mixtures: {} passes over {total} descriptors", passes - checkpoint.passes);
+            tracing::info!(
+                "Training the mixtures: {} passes over {total} descriptors",
+                passes - checkpoint.passes
+            );
             let done = total * u64::from(checkpoint.passes);
-            self.pool.announce("Training the mixtures", "descriptors", done, total * u64::from(passes));
+            self.pool.announce(
+                "Training the mixtures",
+                "descriptors",
+                done,
+                total * u64::from(passes),
+            );
         }
         let (mut saved, mut repeats) = (Instant::now(), false);
         while checkpoint.passes < passes {
@@ -175,8 +202,13 @@ impl Driver<'_> {
                 sums.iter_mut().zip(&parts).try_for_each(|(sum, part)| sum.merge(part))?;
                 Ok(parts.iter().map(Totals::descriptors).sum())
             })?;
-            let updates = model.ubms().iter().zip(&sums).map(|(ubm, sum)| em::update(ubm, sum, em::Floor::default()));
-            model = model.with_ubms(updates.map(|update| Ok(update?.gmm)).collect::<Result<_, GmmError>>()?);
+            let updates = model
+                .ubms()
+                .iter()
+                .zip(&sums)
+                .map(|(ubm, sum)| em::update(ubm, sum, em::Floor::default()));
+            model = model
+                .with_ubms(updates.map(|update| Ok(update?.gmm)).collect::<Result<_, GmmError>>()?);
             checkpoint.passes += 1;
             if checkpoint.passes == passes || saved.elapsed() >= CHECKPOINT_INTERVAL {
                 checkpoint.save(&model, self.output)?;
@@ -209,9 +241,12 @@ fn group(chunks: &[(String, u64)], size: u64) -> Vec<Vec<String>> {
 
 fn totals(model: &Model, outcome: &Outcome) -> Result<Vec<Totals>, GmmError> {
     match &outcome.product {
-        Product::Totals(streams) if streams.len() == model.ubms().len() => {
-            model.ubms().iter().zip(streams).map(|(ubm, bytes)| Totals::from_bytes(ubm, bytes)).collect()
-        }
+        Product::Totals(streams) if streams.len() == model.ubms().len() => model
+            .ubms()
+            .iter()
+            .zip(streams)
+            .map(|(ubm, bytes)| Totals::from_bytes(ubm, bytes))
+            .collect(),
         _ => Err(GmmError::Shape),
     }
 }
@@ -228,11 +263,18 @@ impl Ledger for Auditor {
     }
 
     fn accept(&self, task: &Task, outcome: &Outcome) -> Result<(), Refusal> {
-        let parts = totals(&self.model, outcome).map_err(|error| Refusal::Invalid(error.to_string()))?;
+        let parts =
+            totals(&self.model, outcome).map_err(|error| Refusal::Invalid(error.to_string()))?;
         let counted: u128 = parts.iter().map(|part| u128::from(part.descriptors())).sum();
         match &task.work {
-            Work::Accumulate { chunks } if counted == chunks.iter().map(|name| self.sizes[name]).sum::<u64>().into() => Ok(()),
-            _ => Err(Refusal::Invalid("the statistics count other descriptors than the task has".into())),
+            Work::Accumulate { chunks }
+                if counted == chunks.iter().map(|name| self.sizes[name]).sum::<u64>().into() =>
+            {
+                Ok(())
+            }
+            _ => Err(Refusal::Invalid(
+                "the statistics count other descriptors than the task has".into(),
+            )),
         }
     }
 }

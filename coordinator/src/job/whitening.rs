@@ -28,12 +28,18 @@ pub(super) struct Plan {
 }
 
 impl Driver<'_> {
-    pub fn plan_whitening(&self, learning: &Learning, training: &PageSet, archive: &PageSet) -> Result<Plan, JobError> {
+    pub fn plan_whitening(
+        &self,
+        learning: &Learning,
+        training: &PageSet,
+        archive: &PageSet,
+    ) -> Result<Plan, JobError> {
         let recipe = learning.model.recipe();
         let limit = recipe.training.whitening_pages.min(MOST_VALUES / recipe.dimensions()).max(1);
         let mut samples = Vec::new();
         if !learning.whiten_on.is_empty() {
-            let sample = self.find_pages(&learning.whiten_on)?.sample(limit, recipe.seed, |_| false);
+            let sample =
+                self.find_pages(&learning.whiten_on)?.sample(limit, recipe.seed, |_| false);
             samples.push((sample.clone(), vec![None; sample.pages.len()]));
         }
         // Labels name training pages alone: other pages may bear the same names.
@@ -46,7 +52,8 @@ impl Driver<'_> {
         }
         if samples.is_empty() || !writers.is_empty() {
             let mut sample = training.sample(limit, recipe.seed, |at| writers.contains_key(&at));
-            let writer = |page: &Page| writers.get(&training.position(&training.root, page)?).copied();
+            let writer =
+                |page: &Page| writers.get(&training.position(&training.root, page)?).copied();
             sample.pages.retain(|page| samples.is_empty() || writer(page).is_some());
             let writers = sample.pages.iter().map(writer).collect();
             samples.push((sample, writers));
@@ -55,7 +62,13 @@ impl Driver<'_> {
     }
 
     /// The finished model. The supervectors of pages that are the archive's go to `stock`.
-    pub fn fit_whitening(&self, model: &Model, plan: Plan, archive: &PageSet, stock: &mut Stock) -> Result<Model, JobError> {
+    pub fn fit_whitening(
+        &self,
+        model: &Model,
+        plan: Plan,
+        archive: &PageSet,
+        stock: &mut Stock,
+    ) -> Result<Model, JobError> {
         let folder = raw_folder(&self.output.work_folder());
         let most: usize = plan.samples.iter().map(|(set, _)| set.pages.len()).sum();
         let (mut rows, mut writers) = (Vec::with_capacity(most * model.dimensions()), Vec::new());
@@ -68,13 +81,21 @@ impl Driver<'_> {
                 task_size: shard_size(set.pages.len(), model),
                 work: &|_| Work::Encode { finish: false, reuse: Vec::new() },
             };
-            let (done, before) = (self.run_stage(&stage, (0..set.pages.len()).collect())?, writers.len());
+            let (done, before) =
+                (self.run_stage(&stage, (0..set.pages.len()).collect())?, writers.len());
             for done in &done {
                 let Product::Shard(shard) = &done.outcome.product else { continue };
                 rows.extend_from_slice(shard.vectors(&folder)?.as_slice());
                 writers.extend(done.kept().map(|at| labels[at]));
-                let own = done.kept().zip(0..).filter_map(|(at, row)| Some((archive.position(&set.root, &set.pages[at])?, row)));
-                stock.sources.push(Source { shard: shard.clone(), finished: false, rows: own.collect(), intact: false });
+                let own = done.kept().zip(0..).filter_map(|(at, row)| {
+                    Some((archive.position(&set.root, &set.pages[at])?, row))
+                });
+                stock.sources.push(Source {
+                    shard: shard.clone(),
+                    finished: false,
+                    rows: own.collect(),
+                    intact: false,
+                });
             }
             if writers.len() == before {
                 return Err(nothing_usable(set, &done));

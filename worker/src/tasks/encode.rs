@@ -35,16 +35,20 @@ impl Attempt<'_> {
         let verdicts = self.describe(model, &pages, |_, described| {
             let supervector = model.supervector(&described);
             let vector = if finish { model.finish(supervector) } else { supervector };
-            let sound = vector.iter().all(|value| value.is_finite()) && vector.iter().any(|&v| v != 0.0);
+            let sound =
+                vector.iter().all(|value| value.is_finite()) && vector.iter().any(|&v| v != 0.0);
             let descriptors = described.iter().map(|set| set.len() as u64).sum();
-            sound.then_some((vector, descriptors)).ok_or("its descriptors give no vector".to_owned())
+            sound
+                .then_some((vector, descriptors))
+                .ok_or("its descriptors give no vector".to_owned())
         })?;
         encoded.extend(roll.sift(positions, verdicts.into_iter().map(Result::flatten).collect()));
         if encoded.is_empty() {
             return Ok(Product::Nothing);
         }
 
-        let (mut rows, mut vectors) = (Vec::new(), Vec::with_capacity(encoded.len() * model.dimensions()));
+        let (mut rows, mut vectors) =
+            (Vec::new(), Vec::with_capacity(encoded.len() * model.dimensions()));
         for (at, (vector, descriptors)) in encoded {
             rows.push(Row::new(&roll.pages[at as usize], descriptors));
             vectors.extend(vector);

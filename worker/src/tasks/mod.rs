@@ -83,7 +83,9 @@ impl Attempt<'_> {
         let model = model.ok_or(Malformed("a task without its model"));
         let product = match &task.work {
             Work::Count => Product::Counts(self.count(&roll.left().1)?),
-            &Work::Sample { per_page, seed, keep } => self.sample(model?, &mut roll, per_page, seed, keep)?,
+            &Work::Sample { per_page, seed, keep } => {
+                self.sample(model?, &mut roll, per_page, seed, keep)?
+            }
             Work::Accumulate { chunks } => self.accumulate(model?, chunks)?,
             Work::Encode { finish, reuse } => self.encode(model?, &mut roll, *finish, reuse)?,
         };

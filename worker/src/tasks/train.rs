@@ -79,8 +79,14 @@ impl Attempt<'_> {
 }
 
 /// At most `limit` descriptors of each stream, decided by the seed and the page alone.
-fn choose(described: &[Descriptors], limit: Option<u64>, seed: u64, page: &Page) -> Vec<Descriptors> {
-    let hash = blake3::Hasher::new().update(&seed.to_le_bytes()).update(page.id().as_bytes()).finalize();
+fn choose(
+    described: &[Descriptors],
+    limit: Option<u64>,
+    seed: u64,
+    page: &Page,
+) -> Vec<Descriptors> {
+    let hash =
+        blake3::Hasher::new().update(&seed.to_le_bytes()).update(page.id().as_bytes()).finalize();
     let mut random = Pcg64::from_seed(*hash.as_bytes());
     let choose = |set: &Descriptors| match limit.filter(|&limit| limit < set.len() as u64) {
         Some(limit) => set.select(rand::seq::index::sample(&mut random, set.len(), limit as usize)),

@@ -151,6 +151,7 @@ fn client(bucket: &str) -> io::Result<AmazonS3> {
     }
     let retry = RetryConfig { retry_timeout: Duration::from_secs(30), ..RetryConfig::default() };
     // This fails only if a provider is installed already, which serves as well.
+    #[allow(deprecated, reason = "ring is the provider that builds with Cargo alone")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = builder.with_retry(retry).build()?;
     clients.insert(bucket.to_owned(), client.clone());
