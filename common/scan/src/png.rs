@@ -73,7 +73,7 @@ fn palette(info: &Info) -> Result<Colour> {
     let opacities = info.trns.as_deref().unwrap_or_default().iter().chain(std::iter::repeat(&255));
     let greys = colours.as_chunks().0.iter().zip(opacities);
     Ok(Colour::Palette(
-        greys.map(|(&colour, &opacity)| blend(luma(colour), 255, opacity)).collect(),
+        greys.map(|(&[r, g, b], &opacity)| blend(luma(r, g, b), 255, opacity)).collect(),
     ))
 }
 

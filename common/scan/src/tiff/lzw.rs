@@ -50,7 +50,8 @@ impl<'a> Lzw<'a> {
 
     /// Decodes up to the next clear code.
     fn refill(&mut self) {
-        let (data, output) = (self.data, &mut self.output);
+        // As locals these stay in registers; as fields, any byte written might have changed them.
+        let (data, entries, mut output) = (self.data, &mut *self.entries, &mut self.output[..]);
         let (mut bit, mut end) = (self.bit, LITERALS);
         self.state = State::Failed;
         // `newest` is the last entry that a code may name: the one whose final byte it will write.
@@ -67,9 +68,10 @@ impl<'a> Lzw<'a> {
                 };
                 break;
             }
-            let [start, length] = self.entries[code].map(|value| value as usize);
+            let [start, length] = entries[code].map(|value| value as usize);
             if output.len() < end + length + PIECE {
-                output.resize(2 * (end + length + PIECE), 0);
+                self.output.resize(2 * (end + length + PIECE), 0);
+                output = &mut self.output;
             }
             if length <= PIECE {
                 output.copy_within(start..start + PIECE, end);
@@ -79,7 +81,7 @@ impl<'a> Lzw<'a> {
             if code == newest {
                 output[end + length - 1] = output[start];
             }
-            self.entries[newest + 1] = [end as u32, length as u32 + 1];
+            entries[newest + 1] = [end as u32, length as u32 + 1];
             end += length;
         }
         (self.bit, self.unread) = (bit, LITERALS..end);

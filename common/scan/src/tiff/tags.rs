@@ -168,8 +168,8 @@ fn palette(map: &[u64]) -> Result<Colour> {
     }
     // The values should have 16 bits, but old writers stored 8.
     let shift = if map.iter().all(|&value| value < 256) { 0 } else { 8 };
-    let grey =
-        |index: usize| luma([0, 1, 2].map(|channel| (map[channel * count + index] >> shift) as u8));
+    let level = |channel: usize, index: usize| (map[channel * count + index] >> shift) as u8;
+    let grey = |index| luma(level(0, index), level(1, index), level(2, index));
     Ok(Colour::Palette((0..count).map(grey).collect()))
 }
 
