@@ -20,6 +20,9 @@ use image::GrayImage;
 use crate::marks::Marks;
 use crate::runs::Runs;
 
+/// The usual text size, in stroke widths.
+const STROKES_PER_LETTER: f32 = 5.8;
+
 /// Why a page has nothing to describe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NoWriting {
@@ -82,6 +85,13 @@ impl Ink {
     /// scan's resolution.
     pub fn text_size(&self) -> f32 {
         self.text_size
+    }
+
+    /// The text size blended with the size that usually goes with this pen, geometrically, with a
+    /// `pen_share` from 0 to 1. The one varies with the words, and the other with the pen and the
+    /// scanner; their blend varies less within a hand than either.
+    pub fn size(&self, pen_share: f32) -> f32 {
+        self.text_size * (STROKES_PER_LETTER * self.stroke_width / self.text_size).powf(pen_share)
     }
 
     /// The length of the ink's outline.

@@ -5,11 +5,14 @@
 //! thread computes.
 
 use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par, Side};
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 use rayon::prelude::*;
 
 /// Rows of a result in one piece of work.
 const BLOCK: usize = 96;
+/// Vectors beyond the wanted ones in subspace iteration: they speed up the last of those.
+const SPARE_VECTORS: usize = 16;
+const ITERATIONS: usize = 8;
 
 /// The eigenvalues of a symmetric matrix, largest first, and its unit eigenvectors as rows.
 #[derive(Clone, Debug)]
@@ -31,6 +34,45 @@ pub fn eigen(matrix: &[f32], size: usize) -> Option<Eigen> {
     let values = (0..size).rev().map(|i| found.S()[i]).collect();
     let vectors = (0..size).rev().flat_map(|i| found.U().col(i).iter().copied()).collect();
     Some(Eigen { values, vectors })
+}
+
+/// At least the `count` leading eigenpairs of a positive semidefinite matrix, or all that it has.
+///
+/// A few of many are found by subspace iteration. Where eigenvalues lie close together, their
+/// vectors may come out mixed with each other, but they are always orthonormal.
+pub fn leading_eigen(matrix: &[f32], size: usize, count: usize) -> Option<Eigen> {
+    let width = count.saturating_add(SPARE_VECTORS);
+    if size / 4 <= width {
+        return eigen(matrix, size);
+    }
+    let scrambled =
+        |i: usize| ((i as u64).pow(2).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as i32 as f32;
+    let mut basis = orthonormal(&(0..width * size).map(scrambled).collect::<Vec<_>>(), size);
+    for _ in 0..ITERATIONS {
+        basis = orthonormal(&product(&basis, matrix, size), size);
+    }
+    let images = product(&basis, matrix, size);
+    let mut projected = vec![0.0; width * width];
+    let [basis_rows, image_rows] =
+        [&basis, &images].map(|rows| MatRef::from_row_major_slice(rows, width, size));
+    multiply(
+        MatMut::from_row_major_slice_mut(&mut projected, width, width),
+        basis_rows,
+        image_rows.transpose(),
+    );
+    let Eigen { values, vectors } = eigen(&projected, width)?;
+    let mixes: Vec<f32> = vectors.iter().map(|&value| value as f32).collect();
+    Some(Eigen {
+        values,
+        vectors: product(&mixes, &basis, width).into_iter().map(f64::from).collect(),
+    })
+}
+
+/// Orthonormal rows that span the same space as these rows of `width` values.
+fn orthonormal(rows: &[f32], width: usize) -> Vec<f32> {
+    let columns = Mat::from_fn(width, rows.len() / width, |i, j| f64::from(rows[j * width + i]));
+    let basis = columns.qr().compute_thin_Q();
+    basis.col_iter().flat_map(|column| column.iter().map(|&value| value as f32)).collect()
 }
 
 /// XXᵀ: the dot product of every two rows of `width` values.
@@ -94,6 +136,21 @@ mod tests {
         for (index, got) in product(&left, &rows, count).iter().enumerate() {
             let term = |i: usize| left[index / width * count + i] * rows[i * width + index % width];
             assert!((got - (0..count).map(term).sum::<f32>()).abs() < 1e-3);
+        }
+    }
+
+    #[test]
+    fn leading_eigenpairs_match_the_full_decomposition() {
+        let mut rows = matrix(150 * 40);
+        rows.iter_mut().enumerate().for_each(|(i, value)| *value /= (i % 40 + 1) as f32);
+        let symmetric = gram(&rows, 40);
+        let (all, few) =
+            (eigen(&symmetric, 150).unwrap(), leading_eigen(&symmetric, 150, 5).unwrap());
+        assert!(few.values.len() < 150);
+        for k in 0..5 {
+            let cosine: f64 =
+                (150 * k..150 * k + 150).map(|i| all.vectors[i] * few.vectors[i]).sum();
+            assert!((few.values[k] / all.values[k] - 1.0).abs() < 1e-4 && cosine.abs() > 0.9999);
         }
     }
 

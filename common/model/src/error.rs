@@ -21,6 +21,12 @@ pub enum ModelError {
         /// The recipes that use it.
         applies_to: &'static str,
     },
+    /// A recipe that uses a network, without one.
+    #[error("this preset needs --network FILE: make one with `ductus train-network`")]
+    NoNetwork,
+    /// A network's file that cannot be read.
+    #[error("the network cannot be used: {0}")]
+    Network(ductus_network::FileError),
     /// Some other kind of file.
     #[error("not a ductus model")]
     NotAModel,

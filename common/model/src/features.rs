@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 
 use ductus_features::{Descriptors, contour, sift};
 use ductus_ink::{Ink, NoWriting};
+use ductus_network::Network;
 use image::GrayImage;
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +22,21 @@ pub enum Features {
     },
     /// Upright RootSIFT on the ink's contour.
     Contour {
-        /// The sizes of a cell, as shares of the text size. The points take turns at them.
-        cells: Vec<f32>,
+        /// The side of a cell, as a share of the writing's size.
+        cell: f32,
+        /// How far that size follows the pen: see [`Ink::size`].
+        pen_share: f32,
+        /// The most points a page.
+        points: usize,
+    },
+    /// The hidden layer of the model's network, on the ink's contour. It needs local whitening.
+    Network {
+        /// The number of hidden units. The model sets it from its network.
+        length: usize,
+        /// The size in pixels that the writing is brought to, or `None` to leave it as scanned.
+        size: Option<f32>,
+        /// How far the writing's size follows the pen: see [`Ink::size`].
+        pen_share: f32,
         /// The most points a page.
         points: usize,
     },
@@ -34,19 +48,25 @@ impl Features {
         match self {
             Self::Sift { .. } => sift::DIM,
             Self::Contour { .. } => contour::DIM,
+            Self::Network { length, .. } => *length,
         }
     }
 
     pub(crate) fn validate(&self) -> Result<(), ModelError> {
-        match self {
-            Self::Sift { .. } => Ok(()),
-            Self::Contour { cells, points } => {
-                let sizes = cells.iter().all(|cell| (0.02..=4.0).contains(cell));
-                let valid = sizes && (1..=16).contains(&cells.len());
-                require(valid, "the contour's cells", "1 to 16 sizes from 0.02 to 4")?;
-                require((1..=200_000).contains(points), "the contour's points", "from 1 to 200,000")
+        let (pen_share, points) = match *self {
+            Self::Sift { .. } => return Ok(()),
+            Self::Contour { cell, pen_share, points } => {
+                require((0.05..=2.0).contains(&cell), "the contour's cell", "from 0.05 to 2")?;
+                (pen_share, points)
             }
-        }
+            Self::Network { size, pen_share, points, .. } => {
+                let valid = size.is_none_or(|size| (4.0..=128.0).contains(&size));
+                require(valid, "the size of the network's writing", "from 4 to 128")?;
+                (pen_share, points)
+            }
+        };
+        require((0.0..=1.0).contains(&pen_share), "the pen's share", "from 0 to 1")?;
+        require((1..=100_000).contains(&points), "the number of points", "from 1 to 100,000")
     }
 
     /// The page's descriptors. `ink` is found only if these features need it.
@@ -54,14 +74,18 @@ impl Features {
         &self,
         page: &GrayImage,
         ink: &LazyCell<Result<Ink, NoWriting>, impl FnOnce() -> Result<Ink, NoWriting>>,
+        network: Option<&Network>,
     ) -> Result<Descriptors, NoWriting> {
         let ink = || ink.as_ref().map_err(|cause| *cause);
-        let descriptors = match self {
+        let descriptors = match *self {
             Self::Sift { .. } => sift::describe(page),
-            Self::Contour { cells, points } => {
+            Self::Contour { cell, pen_share, points } => {
+                contour::describe(ink()?, cell * ink()?.size(pen_share), points)
+            }
+            Self::Network { size, pen_share, points, .. } => {
                 let ink = ink()?;
-                let cells: Vec<f32> = cells.iter().map(|cell| cell * ink.text_size()).collect();
-                contour::describe(ink, &cells, *points)
+                let scale = size.map_or(1.0, |size| (size / ink.size(pen_share)).min(4.0));
+                network.expect("a model has its recipe's network").describe(ink, scale, points)
             }
         };
         if descriptors.is_empty() { Err(NoWriting::Blank) } else { Ok(descriptors) }
@@ -69,9 +93,11 @@ impl Features {
 
     /// The most bytes that describing a page takes, beside the page itself.
     pub(crate) fn memory(&self, pixels: u64) -> u64 {
-        match self {
+        let on_ink = |points: usize| ductus_ink::memory(pixels) + (points * self.dim()) as u64;
+        match *self {
             Self::Sift { .. } => sift::memory(pixels) + pixels,
-            Self::Contour { .. } => (32 << 20) + 3 * pixels,
+            Self::Contour { points, .. } => on_ink(points),
+            Self::Network { points, .. } => on_ink(points) + Network::WORKING_MEMORY,
         }
     }
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::local_whitening::LocalWhitening;
-use crate::page_whitening::PageWhitening;
+use crate::page_whitening::{Damping, PageWhitening};
 use crate::{Model, ModelError};
 
 /// Raised whenever the same recipe and tensors would give other vectors.
@@ -37,7 +37,11 @@ struct Header {
 impl Model {
     /// The model's file.
     pub fn to_bytes(&self) -> Vec<u8> {
+        let network = self.network.as_ref().map(|network| network.to_bytes());
         let mut tensors = Tensors::default();
+        if let Some(network) = &network {
+            tensors.put("network".into(), &[network.len()], network);
+        }
         for (index, (ubm, whitening)) in self.ubms.iter().zip(&self.local_whitenings).enumerate() {
             let shape = [ubm.components(), ubm.dim()];
             tensors.put(format!("{index}.weights"), &shape[..1], ubm.weights());
@@ -49,10 +53,13 @@ impl Model {
                 tensors.put(format!("{index}.offsets"), &shape[..1], offsets);
             }
         }
-        if let Some(PageWhitening { mean, directions }) = self.page_whitening.as_deref() {
-            let shape = [directions.len() / mean.len(), mean.len()];
-            tensors.put("page.mean".into(), &shape[1..], mean);
+        if let Some(PageWhitening { damping, offset, own_pages }) = self.page_whitening.as_deref() {
+            let (directions, factors) = damping.parts();
+            let shape = [factors.len(), offset.len()];
             tensors.put("page.directions".into(), &shape, directions);
+            tensors.put("page.factors".into(), &shape[..1], factors);
+            tensors.put("page.offset".into(), &shape[1..], offset);
+            tensors.put::<u8>("page.own_pages".into(), &[], if *own_pages { &[1] } else { &[0] });
         }
         let recipe = serde_json::value::to_raw_value(&self.recipe).expect("a recipe is plain data");
         let header = Header { format: FORMAT, checksum: tensors.checksum(&recipe), recipe };
@@ -65,7 +72,7 @@ impl Model {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let (header, tensors) = open(bytes)?;
         let recipe = serde_json::from_str(header.recipe.get()).map_err(|_| ModelError::Damaged)?;
-        let mut model = Self::untrained(recipe, None)?;
+        let mut model = Self::untrained(recipe, tensors.0.get("network").map(TensorView::data))?;
         if !tensors.0.contains_key("0.weights") {
             return Ok(model);
         }
@@ -86,13 +93,22 @@ impl Model {
             });
             model.local_whitenings.push(whitening.transpose()?);
         }
-        if let (Some(_), Some(view)) =
-            (model.recipe.page_whitening, tensors.0.get("page.directions"))
+        if let (Some(_), Some(view)) = (model.recipe.page_whitening, tensors.0.get("page.factors"))
         {
             let shape = [view.shape().first().copied().unwrap_or(0), model.dimensions()];
-            let mean = tensors.get("page.mean", &shape[1..], "page whitening")?;
-            let directions = tensors.get("page.directions", &shape, "page whitening")?;
-            model.page_whitening = Some(Arc::new(PageWhitening { mean, directions }));
+            let part = "page whitening";
+            let factors: Vec<f32> = tensors.get("page.factors", &shape[..1], part)?;
+            if !factors.iter().all(|factor| (1e-3..=1.0).contains(factor)) {
+                return Err(ModelError::Damaged);
+            }
+            model.page_whitening = Some(Arc::new(PageWhitening {
+                damping: Damping::from_parts(
+                    tensors.get("page.directions", &shape, part)?,
+                    factors,
+                ),
+                offset: tensors.get("page.offset", &shape[1..], part)?,
+                own_pages: tensors.get::<u8>("page.own_pages", &[], part)? != [0],
+            }));
         }
         Ok(model)
     }
@@ -137,6 +153,14 @@ impl Element for f32 {
 
 impl Element for i16 {
     const DTYPE: Dtype = Dtype::I16;
+}
+
+impl Element for i8 {
+    const DTYPE: Dtype = Dtype::I8;
+}
+
+impl Element for u8 {
+    const DTYPE: Dtype = Dtype::U8;
 }
 
 #[derive(Default)]

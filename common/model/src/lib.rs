@@ -13,6 +13,7 @@ mod features;
 mod file;
 mod local_whitening;
 mod model;
+mod network_presets;
 mod overrides;
 mod page_whitening;
 mod presets;

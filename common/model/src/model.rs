@@ -6,13 +6,14 @@ use std::sync::Arc;
 use ductus_features::Descriptors;
 use ductus_gmm::{Accumulator, Gmm, GmmError, Statistics, em::Floor};
 use ductus_ink::NoWriting;
+use ductus_network::Network;
 use ductus_numeric::normalise;
 use image::GrayImage;
 use rayon::prelude::*;
 
 use crate::local_whitening::LocalWhitening;
 use crate::page_whitening::PageWhitening;
-use crate::{ModelError, Recipe};
+use crate::{Features, ModelError, Recipe};
 
 /// Descriptors turned into floats at once: few enough to stay in the cache.
 const BLOCK: usize = 144;
@@ -26,6 +27,7 @@ const BLOCK: usize = 144;
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) recipe: Recipe,
+    pub(crate) network: Option<Arc<Network>>,
     /// One for each stream, once initialised.
     pub(crate) local_whitenings: Vec<Option<LocalWhitening>>,
     /// One for each stream, once initialised.
@@ -35,13 +37,22 @@ pub struct Model {
 
 impl Model {
     /// A model that can only describe pages. `network` is the file of the recipe's network.
-    pub fn untrained(recipe: Recipe, network: Option<&[u8]>) -> Result<Self, ModelError> {
-        recipe.validate()?;
-        if network.is_some() {
+    pub fn untrained(mut recipe: Recipe, network: Option<&[u8]>) -> Result<Self, ModelError> {
+        let network = network.map(Network::from_bytes).transpose().map_err(ModelError::Network)?;
+        let mut used = false;
+        for stream in &mut recipe.streams {
+            if let Features::Network { length, .. } = &mut stream.features {
+                *length = network.as_ref().ok_or(ModelError::NoNetwork)?.dimensions();
+                used = true;
+            }
+        }
+        if network.is_some() && !used {
             let (option, applies_to) = ("--network", "the presets gcpr15 and best");
             return Err(ModelError::Inapplicable { option, applies_to });
         }
-        Ok(Self { recipe, local_whitenings: Vec::new(), ubms: Vec::new(), page_whitening: None })
+        recipe.validate()?;
+        let (network, local_whitenings, ubms) = (network.map(Arc::new), Vec::new(), Vec::new());
+        Ok(Self { recipe, network, local_whitenings, ubms, page_whitening: None })
     }
 
     /// Fits the local whitenings and the mixtures that EM starts from, on a sample of each stream.
@@ -90,7 +101,8 @@ impl Model {
         if rows.is_empty() || rows.len() != writers.len() * self.dimensions() {
             return Err(ModelError::Mismatched { part: "supervectors" });
         }
-        let whitening = PageWhitening::fit(settings, rows, writers, own_pages)?;
+        let whitening = PageWhitening::fit(settings, rows, writers, own_pages)
+            .ok_or(ModelError::Mismatched { part: "supervectors" })?;
         Ok(Self { page_whitening: Some(Arc::new(whitening)), ..self.clone() })
     }
 
@@ -108,6 +120,16 @@ impl Model {
     pub fn is_trained(&self) -> bool {
         !self.ubms.is_empty()
             && self.page_whitening.is_some() == self.recipe.page_whitening.is_some()
+    }
+
+    /// Whether the page-level whitening was fitted on pages of the archive itself.
+    pub fn whitened_own_pages(&self) -> bool {
+        self.page_whitening.as_ref().is_some_and(|whitening| whitening.own_pages)
+    }
+
+    /// The BLAKE3 hash of the network's file, in hexadecimal, if the recipe has a network.
+    pub fn network_hash(&self) -> Option<String> {
+        self.network.as_ref().map(|network| blake3::hash(&network.to_bytes()).to_string())
     }
 
     /// The length of a page's vector.
@@ -128,7 +150,11 @@ impl Model {
     /// The page's descriptors for each stream. They do not depend on training.
     pub fn describe(&self, page: &GrayImage) -> Result<Vec<Descriptors>, NoWriting> {
         let ink = LazyCell::new(|| ductus_ink::find(page));
-        self.recipe.streams.iter().map(|stream| stream.features.describe(page, &ink)).collect()
+        self.recipe
+            .streams
+            .iter()
+            .map(|stream| stream.features.describe(page, &ink, self.network.as_deref()))
+            .collect()
     }
 
     /// What the background model of `stream` counts in these descriptors.
@@ -163,6 +189,11 @@ impl Model {
             normalise(&mut supervector);
         }
         supervector
+    }
+
+    /// The supervector that [`finish`](Self::finish) turned into this vector.
+    pub fn unfinish(&self, vector: &[f32]) -> Vec<f32> {
+        self.page_whitening.as_ref().map_or_else(|| vector.to_vec(), |w| w.invert(vector))
     }
 
     /// Appends the rows that the background model of `stream` sees for these descriptor bytes.

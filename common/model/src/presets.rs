@@ -2,7 +2,7 @@
 
 use ductus_gmm::{Encoding, Normalisation, Parts};
 
-use crate::{Features, Recipe, Stream, Training, Whitening};
+use crate::{Features, Recipe, Stream, Training, Whitening, network_presets};
 
 /// A named recipe.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -12,11 +12,15 @@ pub enum Preset {
     Default,
     /// The 2014 paper: RootSIFT and GMM supervectors
     Wacv14,
+    /// The 2015 poster: a network's hidden layer and adapted means (needs --network)
+    Gcpr15,
+    /// The default joined with the network: the most accurate, and slower (needs --network)
+    Best,
 }
 
 /// The default recipe's normalisation.
 pub(crate) const BY_COMPONENT: Normalisation =
-    Normalisation::Component { softness: 0.1, variance_weight: 0.7 };
+    Normalisation::Component { softness: 0.3, variance_weight: 0.9 };
 
 impl Recipe {
     /// The recipe of this name.
@@ -24,15 +28,17 @@ impl Recipe {
         match preset {
             Preset::Default => default(),
             Preset::Wacv14 => wacv14(),
+            Preset::Gcpr15 => network_presets::gcpr15(),
+            Preset::Best => network_presets::best(),
         }
     }
 }
 
 pub(crate) fn default() -> Recipe {
-    let stream = |cells: &[f32]| Stream {
-        features: Features::Contour { cells: cells.to_vec(), points: 6000 },
-        local_whitening: Some(64),
-        components: 96,
+    let stream = |cell, pen_share| Stream {
+        features: Features::Contour { cell, pen_share, points: 9000 },
+        local_whitening: Some(48),
+        components: 128,
         encoding: Encoding::Supervector {
             relevance: 28.0,
             parts: Parts { weights: false, ..Parts::ALL },
@@ -41,20 +47,20 @@ pub(crate) fn default() -> Recipe {
         weight: 1.0,
     };
     Recipe {
-        streams: vec![stream(&[0.14]), stream(&[0.28])],
-        page_whitening: Some(Whitening { own_directions: 32, other_directions: 128 }),
+        streams: vec![stream(0.108, 0.5), stream(0.168, 0.2)],
+        page_whitening: Some(Whitening { own_directions: 32, other_directions: 512 }),
         training: Training {
-            descriptors: Some(100_000),
+            descriptors: Some(80_000),
             pages: 250,
-            passes: 8,
-            initial_descriptors: 50_000,
+            passes: 5,
+            initial_descriptors: 30_000,
             whitening_pages: 1000,
         },
         seed: 0,
     }
 }
 
-fn wacv14() -> Recipe {
+pub(crate) fn wacv14() -> Recipe {
     Recipe {
         streams: vec![Stream {
             features: Features::Sift { root: true },

@@ -100,8 +100,18 @@ impl Stream {
 
     fn validate(&self) -> Result<(), ModelError> {
         self.features.validate()?;
-        let dim = (1..=self.features.dim()).contains(&self.dim());
-        require(dim, "the local whitening's size", "from 1 to the descriptor's length")?;
+        // A network's length is not known until it is loaded.
+        let (valid, allowed) = match (&self.features, self.local_whitening) {
+            (Features::Network { .. }, None) => (false, "given for a network"),
+            (Features::Network { length: 0, .. }, Some(dim)) => {
+                ((1..=256).contains(&dim), "from 1 to 256")
+            }
+            _ => (
+                (1..=self.features.dim()).contains(&self.dim()),
+                "from 1 to the descriptor's length",
+            ),
+        };
+        require(valid, "the local whitening's size", allowed)?;
         require((1..=8192).contains(&self.components), "--components", "from 1 to 8192")?;
         require((1e-3..=1e3).contains(&self.weight), "a stream's weight", "from 0.001 to 1000")?;
         let Encoding::Supervector { relevance, normalisation, .. } = self.encoding else {

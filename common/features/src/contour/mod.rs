@@ -22,20 +22,17 @@ const BAND: i32 = 256;
 /// How often the drawing is averaged over 2 × 2 pixels.
 const SMOOTHING: usize = 1;
 
-/// Describes at most `count` points of the contour, which take turns at the sizes of `cells`
-/// (in the page's pixels). A byte is 512 times a RootSIFT value.
-pub fn describe(ink: &Ink, cells: &[f32], count: usize) -> Descriptors {
-    let points = ink.contour(count);
-    let mut bytes = Vec::with_capacity(points.len() * DIM);
-    for (turn, cell) in cells.iter().enumerate() {
-        let scale = CELL as f32 / cell.max(SMALLEST_CELL);
-        let corner = |point: &[f32; 2]| {
-            point.map(|place| (place * scale - (PATCH + SMOOTHING - 1) as f32 / 2.0).floor() as i32)
-        };
-        let corners: Vec<_> = points.iter().skip(turn).step_by(cells.len()).map(corner).collect();
-        for band in corners.chunk_by(|a, b| a[1].div_euclid(BAND) == b[1].div_euclid(BAND)) {
-            describe_band(ink, scale, band, &mut bytes);
-        }
+/// Describes at most `count` points of the contour, with cells whose side is `cell` pixels of the
+/// page. A byte is 512 times a RootSIFT value.
+pub fn describe(ink: &Ink, cell: f32, count: usize) -> Descriptors {
+    let scale = CELL as f32 / cell.max(SMALLEST_CELL);
+    let corner = |point: [f32; 2]| {
+        point.map(|place| (place * scale - (PATCH + SMOOTHING - 1) as f32 / 2.0).floor() as i32)
+    };
+    let corners: Vec<_> = ink.contour(count).into_iter().map(corner).collect();
+    let mut bytes = Vec::with_capacity(corners.len() * DIM);
+    for band in corners.chunk_by(|a, b| a[1].div_euclid(BAND) == b[1].div_euclid(BAND)) {
+        describe_band(ink, scale, band, &mut bytes);
     }
     Descriptors::new(DIM, bytes)
 }

@@ -1,0 +1,95 @@
+//! Scales a vector along some directions, one after another: x ← x − (1 − f)(u·x)u.
+//!
+//! A direction is kept as bytes, which bends it by about a hundredth. That makes the model, and the
+//! memory read for each page, four times smaller.
+
+use fearless_simd::{dispatch, f32x16, i8x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::spectrum::Spectrum;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Damping {
+    /// A row for each direction, of any length.
+    directions: Vec<i8>,
+    /// f, for each direction.
+    factors: Vec<f32>,
+    /// The rows' squared lengths.
+    squares: Vec<f32>,
+}
+
+impl Damping {
+    /// The directions of a spectrum of these `rows`.
+    pub(super) fn new(spectrum: &Spectrum, rows: &[f32]) -> Self {
+        let count = spectrum.mean.len();
+        let exact = ductus_linalg::product(&spectrum.directions, rows, count);
+        let mut directions = Vec::with_capacity(exact.len());
+        for direction in exact.chunks(rows.len() / count) {
+            let scale = 127.0 / direction.iter().fold(1e-20, |largest, u| u.abs().max(largest));
+            directions.extend(direction.iter().map(|u| (u * scale + 0.5f32.copysign(*u)) as i8));
+        }
+        Self::from_parts(directions, spectrum.factors.clone())
+    }
+
+    /// Takes a row of `directions` for each of the positive `factors`.
+    pub fn from_parts(directions: Vec<i8>, factors: Vec<f32>) -> Self {
+        let square = |row: &[i8]| {
+            let part = |part: &[i8]| part.iter().map(|&u| i32::from(u).pow(2)).sum::<i32>() as f32;
+            row.chunks(1024).map(part).sum::<f32>().max(1.0)
+        };
+        let dim = directions.len().checked_div(factors.len()).unwrap_or(1);
+        Self { squares: directions.chunks(dim).map(square).collect(), directions, factors }
+    }
+
+    pub fn parts(&self) -> (&[i8], &[f32]) {
+        (&self.directions, &self.factors)
+    }
+
+    /// Follows these directions with those of `next`.
+    pub fn append(&mut self, next: Self) {
+        self.directions.extend(next.directions);
+        self.factors.extend(next.factors);
+        self.squares.extend(next.squares);
+    }
+
+    pub fn apply(&self, vector: &mut [f32]) {
+        (0..self.factors.len()).for_each(|index| self.scale(index, self.factors[index], vector));
+    }
+
+    pub fn undo(&self, vector: &mut [f32]) {
+        (0..self.factors.len())
+            .rev()
+            .for_each(|index| self.scale(index, self.factors[index].recip(), vector));
+    }
+
+    fn scale(&self, index: usize, factor: f32, vector: &mut [f32]) {
+        let direction = &self.directions[index * vector.len()..][..vector.len()];
+        let gain = (factor - 1.0) / self.squares[index];
+        dispatch!(ductus_numeric::level(), simd => add_along(simd, direction, gain, vector));
+    }
+}
+
+/// x ← x + gain · (u·x)u.
+#[simd]
+fn add_along<S: Simd>(simd: S, direction: &[i8], gain: f32, vector: &mut [f32]) {
+    let ((u_lanes, u_rest), (x_lanes, x_rest)) =
+        (direction.as_chunks::<16>(), vector.as_chunks_mut::<16>());
+    let (mut sum, mut other_sum) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+    for (u, x) in u_lanes.iter().zip(&*x_lanes) {
+        // Two sums take turns, so that neither waits for its last addition.
+        (sum, other_sum) = (other_sum, widen(simd, u).mul_add(f32x16::from_slice(simd, x), sum));
+    }
+    let rest: f32 = u_rest.iter().zip(&*x_rest).map(|(&u, x)| f32::from(u) * x).sum();
+    let amount = gain * ((sum + other_sum).reduce_sum() + rest);
+    for (u, x) in u_lanes.iter().zip(x_lanes) {
+        widen(simd, u).mul_add(amount, f32x16::from_slice(simd, x)).store_slice(x);
+    }
+    u_rest.iter().zip(x_rest).for_each(|(&u, x)| *x += amount * f32::from(u));
+}
+
+#[inline(always)]
+fn widen<S: Simd>(simd: S, bytes: &[i8; 16]) -> f32x16<S> {
+    let (low, high) = i8x16::from_slice(simd, bytes).widen();
+    let (low, high) = low.combine(high).widen();
+    low.combine(high).to_float()
+}

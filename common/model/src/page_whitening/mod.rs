@@ -1,0 +1,113 @@
+//! Damps what pages have in common, such as their script, text and pen.
+//!
+//! A sample of supervectors has principal directions uᵢ with scatter eᵢ. Each of the leading ones
+//! is scaled by fᵢ = (e + λ) / (eᵢ + λ), where e is the scatter of the first that is left alone,
+//! and the sample's mean is taken off. All that is orthogonal to those directions stays as it is:
+//! that is where most of a hand lies.
+//!
+//! - **Other pages** hold none of the archive's hands, so all their directions are damped, hard.
+//! - **The archive's own pages** hold the very hands that are sought. Only a few directions are
+//!   damped, gently, and a hand with many pages is counted as if it had few (see `crowds`).
+//! - **Known writers** show what varies within a hand. That is damped first, hard, and the gentle
+//!   step follows.
+
+mod crowds;
+mod damping;
+mod spectrum;
+
+use std::collections::BTreeMap;
+
+use ductus_numeric::dot;
+use rayon::prelude::*;
+
+pub(crate) use damping::Damping;
+use spectrum::{Spectrum, Strength};
+
+use crate::Whitening;
+
+/// λ for the archive's own pages, in units of one page's scatter.
+const GENTLE: f64 = 3.0;
+/// λ for other pages, and for differences within a hand.
+const HARD: f64 = 0.2;
+
+/// The map from x to Dx − offset.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct PageWhitening {
+    pub damping: Damping,
+    pub offset: Vec<f32>,
+    /// Whether the sample came from the archive itself.
+    pub own_pages: bool,
+}
+
+impl PageWhitening {
+    /// Fits a row for each of `writers`. Returns `None` if a value is not finite.
+    pub fn fit(
+        settings: Whitening,
+        mut rows: Vec<f32>,
+        writers: &[Option<u32>],
+        own_pages: bool,
+    ) -> Option<Self> {
+        let dim = rows.len() / writers.len();
+        let gentle = Strength { directions: settings.own_directions, ridge: GENTLE };
+        let hard = Strength { directions: settings.other_directions, ridge: HARD };
+        let mut damping = Damping::default();
+
+        let differences = differences_within_hands(&rows, writers);
+        if !differences.is_empty() {
+            let gram = ductus_linalg::gram(&differences, dim);
+            let weights = vec![1.0; differences.len() / dim];
+            damping = Damping::new(&Spectrum::of(&gram, &weights, hard)?, &differences);
+            // Labelled pages have now lost their differences, so the others make a truer sample.
+            if 4 * writers.iter().filter(|writer| writer.is_none()).count() >= writers.len() {
+                let unlabelled = rows.chunks(dim).zip(writers).filter(|(_, w)| w.is_none());
+                rows = unlabelled.flat_map(|(row, _)| row).copied().collect();
+            }
+            rows.par_chunks_mut(dim).for_each(|row| damping.apply(row));
+        }
+
+        let gram = ductus_linalg::gram(&rows, dim);
+        let weights = crowds::weights(&gram, rows.len() / dim)?;
+        let strength = if own_pages || !differences.is_empty() { gentle } else { hard };
+        let spectrum = Spectrum::of(&gram, &weights, strength)?;
+        let last = Damping::new(&spectrum, &rows);
+        let mut offset = ductus_linalg::product(&spectrum.mean, &rows, weights.len());
+        last.apply(&mut offset);
+        damping.append(last);
+        Some(Self { damping, offset, own_pages })
+    }
+
+    pub fn apply(&self, vector: &mut [f32]) {
+        self.damping.apply(vector);
+        vector.iter_mut().zip(&self.offset).for_each(|(x, offset)| *x -= offset);
+    }
+
+    /// The vector x of unit length that `apply` turns into a multiple of `whitened`.
+    pub fn invert(&self, whitened: &[f32]) -> Vec<f32> {
+        let (mut along, mut mean) = (whitened.to_vec(), self.offset.clone());
+        self.damping.undo(&mut along);
+        self.damping.undo(&mut mean);
+        // The positive root of ‖mean + s · along‖² = 1. The mean lies inside the unit sphere.
+        let (a, b, c) = (dot(&along, &along), dot(&along, &mean), dot(&mean, &mean) - 1.0);
+        let s = if a > 0.0 { ((b * b - a * c).max(0.0).sqrt() - b) / a } else { 0.0 };
+        mean.iter().zip(&along).map(|(mean, along)| mean + s * along).collect()
+    }
+}
+
+/// Helmert's contrasts of each writer's n pages: n − 1 rows with the scatter of the pages around
+/// their own mean.
+fn differences_within_hands(rows: &[f32], writers: &[Option<u32>]) -> Vec<f32> {
+    let dim = rows.len() / writers.len();
+    let mut means: BTreeMap<u32, (f32, Vec<f32>)> = BTreeMap::new();
+    let mut differences = Vec::new();
+    for (row, writer) in rows.chunks(dim).zip(writers) {
+        let Some(writer) = writer else { continue };
+        let (count, mean) = means.entry(*writer).or_insert_with(|| (0.0, vec![0.0; dim]));
+        if *count > 0.0 {
+            let scale = (*count / (*count + 1.0)).sqrt();
+            differences.extend(row.iter().zip(&*mean).map(|(x, mean)| scale * (x - mean)));
+        }
+        *count += 1.0;
+        mean.iter_mut().zip(row).for_each(|(mean, x)| *mean += (x - *mean) / *count);
+    }
+    differences
+}
