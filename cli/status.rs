@@ -9,7 +9,7 @@ use anyhow::Context;
 use ductus_archive::{Archive, ArchiveError, Location};
 use ductus_coordinator::STATUS_FILE;
 use ductus_proto::wire::{Empty, JobStatus};
-use indicatif::{HumanCount, HumanDuration};
+use indicatif::{HumanCount, HumanDuration, HumanFloatCount};
 use serde_json::json;
 
 use crate::runtime::{self, Contact};
@@ -87,7 +87,7 @@ fn running(status: &JobStatus) -> (serde_json::Value, String) {
             HumanCount(status.total),
             status.unit
         ));
-        lines.push(format!("Rate       {:.1} {} a second", status.per_second, status.unit));
+        lines.push(format!("Rate       {:.1} {} a second", HumanFloatCount(status.per_second), status.unit));
     }
     if let Some(left) =
         status.seconds_left.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())

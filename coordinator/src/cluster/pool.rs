@@ -140,6 +140,12 @@ impl Pool {
         (status.done, status.total, status.skipped) = (done, total, 0);
     }
 
+    /// Names a step that the coordinator does alone.
+    pub fn announce_serial(&self, step: &str) {
+        tracing::info!("{step}");
+        self.announce(step, "", 0, 0);
+    }
+
     /// Gets every task of `stage` done, and passes each outcome to `reduce` once, in any order.
     /// `reduce` returns how much progress that is.
     pub fn run(

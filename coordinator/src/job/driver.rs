@@ -63,7 +63,7 @@ impl Job {
                 return Err(JobError::NoUsablePage { root, id, reason });
             }
             pool.go_on()?;
-            pool.announce("Writing the manifest", "", 0, 0);
+            pool.announce_serial("Writing the manifest");
             summary.manifest =
                 Some(output.commit(&model, &root, settings.into(), &records, shards)?);
         }

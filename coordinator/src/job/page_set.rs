@@ -58,7 +58,7 @@ impl PageSet {
 impl Driver<'_> {
     /// The files in `inputs`, or this part's share of them.
     pub fn list(&self, inputs: &[Location]) -> Result<Listing, JobError> {
-        self.pool.announce("Listing", "", 0, 0);
+        self.pool.announce_serial("Listing the scans");
         let listing = ductus_archive::list(
             inputs,
             Some(&self.job.out),

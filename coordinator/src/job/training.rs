@@ -136,7 +136,7 @@ impl Driver<'_> {
 
     /// Fits the local whitenings and first mixtures here, on an even share of some chunks.
     fn initialise(&self, model: &Model, chunks: &[(String, u64)]) -> Result<Model, JobError> {
-        self.pool.announce("Initialising", "", 0, 0);
+        self.pool.announce_serial("Initialising the mixtures");
         let recipe = model.recipe();
         let picked: Vec<_> = evenly(chunks.len(), INITIAL_CHUNKS).map(|at| &chunks[at]).collect();
         let wanted = (recipe.training.initial_descriptors * recipe.streams.len()) as f64;

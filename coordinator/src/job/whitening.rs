@@ -101,7 +101,7 @@ impl Driver<'_> {
                 return Err(nothing_usable(set, &done));
             }
         }
-        self.pool.announce("Fitting the whitening", "", 0, 0);
+        self.pool.announce_serial("Fitting the whitening");
         Ok(rayon::scope(|_| model.with_page_whitening(rows, &writers, plan.own_pages))?)
     }
 }
