@@ -87,7 +87,11 @@ fn running(status: &JobStatus) -> (serde_json::Value, String) {
             HumanCount(status.total),
             status.unit
         ));
-        lines.push(format!("Rate       {:.1} {} a second", HumanFloatCount(status.per_second), status.unit));
+        lines.push(format!(
+            "Rate       {:.1} {} a second",
+            HumanFloatCount(status.per_second),
+            status.unit
+        ));
     }
     if let Some(left) =
         status.seconds_left.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())

@@ -16,7 +16,11 @@ use tonic::Code;
 use crate::support::{fingerprint, vectors, with_scans};
 
 fn recipe(preset: Preset, components: usize, sample: Option<u64>) -> Recipe {
-    let overrides = Overrides { components: Some(components), train_sample: Some(TrainSample(sample)), ..Overrides::default() };
+    let overrides = Overrides {
+        components: Some(components),
+        train_sample: Some(TrainSample(sample)),
+        ..Overrides::default()
+    };
     let mut recipe = overrides.apply(Recipe::preset(preset)).unwrap();
     recipe.training.passes = 3;
     recipe
@@ -40,7 +44,8 @@ fn spawn_worker(dialer: &Dialer, memory: u64, stop: CancellationToken) -> JoinHa
 async fn run(dir: &Path, out: &str, recipe: &Recipe, workers: usize, memory: u64) -> Summary {
     let (dialer, job) = coordinate(dir, out, recipe).await;
     let stop = CancellationToken::new();
-    let _workers: Vec<_> = (0..workers).map(|_| spawn_worker(&dialer, memory, stop.clone())).collect();
+    let _workers: Vec<_> =
+        (0..workers).map(|_| spawn_worker(&dialer, memory, stop.clone())).collect();
     let _stop_when_done = stop.drop_guard();
     job.await.unwrap()
 }
@@ -61,7 +66,9 @@ async fn one_worker_and_five_without_a_cache_give_the_same_bytes() {
 async fn a_shards_vector_is_the_one_that_a_query_gets() {
     let dir = with_scans(3);
     run(dir.path(), "out", &recipe(Preset::Default, 8, Some(9000)), 1, 1 << 30).await;
-    let model = Model::from_bytes(&std::fs::read(dir.path().join("out/model.safetensors")).unwrap()).unwrap();
+    let model =
+        Model::from_bytes(&std::fs::read(dir.path().join("out/model.safetensors")).unwrap())
+            .unwrap();
     let fresh = model.vector(&ductus_synth::page(1, 2, 3)).unwrap();
     assert_eq!(vectors(&dir.path().join("out"))["w002_3.png"], fresh);
 }
@@ -82,7 +89,8 @@ struct Puppet {
 impl Puppet {
     async fn join(dialer: &Dialer, version: &str) -> Result<Self, tonic::Status> {
         let mut client = dialer.connect().await.unwrap();
-        let request = wire::JoinRequest { version: version.into(), name: "puppet".into(), threads: 1 };
+        let request =
+            wire::JoinRequest { version: version.into(), name: "puppet".into(), threads: 1 };
         Ok(Self { welcome: client.join(request).await?.into_inner(), client })
     }
 
@@ -91,7 +99,9 @@ impl Puppet {
         loop {
             let mut puppet = Self::join(dialer, VERSION).await.unwrap();
             let worker = puppet.welcome.worker;
-            if let Some(Next::Assignment(given)) = puppet.client.next(wire::WorkerId { worker }).await.unwrap().into_inner().next {
+            if let Some(Next::Assignment(given)) =
+                puppet.client.next(wire::WorkerId { worker }).await.unwrap().into_inner().next
+            {
                 let task = Task::try_from(given.task.unwrap()).unwrap();
                 if matches!(task.work, Work::Accumulate { .. }) {
                     return (puppet, given.id, task);
@@ -104,16 +114,31 @@ impl Puppet {
 
     /// The totals of these chunks, for a model of one stream.
     async fn totals(&mut self, task: &Task, chunks: &[String]) -> Vec<u8> {
-        let mut pieces = self.client.fetch_model(wire::ModelRequest { hash: task.model.clone() }).await.unwrap().into_inner();
+        let mut pieces = self
+            .client
+            .fetch_model(wire::ModelRequest { hash: task.model.clone() })
+            .await
+            .unwrap()
+            .into_inner();
         let model = Model::from_bytes(&pieces.message().await.unwrap().unwrap().bytes).unwrap();
         let work = Location::from_text(self.welcome.work_folder.clone());
-        let pages: Vec<_> = chunks.iter().flat_map(|name| Chunk::read(&work, name).unwrap().0).collect();
-        ductus_gmm::Totals::of_documents(&model.ubms()[0], &pages, |page| model.statistics(0, &page[0])).unwrap().to_bytes()
+        let pages: Vec<_> =
+            chunks.iter().flat_map(|name| Chunk::read(&work, name).unwrap().0).collect();
+        ductus_gmm::Totals::of_documents(&model.ubms()[0], &pages, |page| {
+            model.statistics(0, &page[0])
+        })
+        .unwrap()
+        .to_bytes()
     }
 
     async fn report(&mut self, id: u64, product: Product) -> Code {
-        let result = Some(report_request::Result::Outcome(Outcome { skipped: Default::default(), product }.into()));
-        let reply = self.client.report(wire::ReportRequest { worker: self.welcome.worker, id, result }).await;
+        let result = Some(report_request::Result::Outcome(
+            Outcome { skipped: Default::default(), product }.into(),
+        ));
+        let reply = self
+            .client
+            .report(wire::ReportRequest { worker: self.welcome.worker, id, result })
+            .await;
         reply.map_or_else(|status| status.code(), |_| Code::Ok)
     }
 }
@@ -126,7 +151,10 @@ async fn repeated_and_malformed_reports_do_not_reach_the_model() {
     run(dir.path(), "calm", &recipe, 1, 1 << 30).await;
 
     let (dialer, job) = coordinate(dir.path(), "out", &recipe).await;
-    assert_eq!(Puppet::join(&dialer, "0.0.0").await.err().unwrap().code(), Code::FailedPrecondition);
+    assert_eq!(
+        Puppet::join(&dialer, "0.0.0").await.err().unwrap().code(),
+        Code::FailedPrecondition
+    );
     // The honest worker is sent away, so that it cannot finish the puppet's task first.
     let stop = CancellationToken::new();
     let honest = spawn_worker(&dialer, 1 << 30, stop.clone());
@@ -151,7 +179,11 @@ async fn repeated_and_malformed_reports_do_not_reach_the_model() {
     for _ in 0..2 {
         assert_eq!(puppet.report(id, Product::Totals(vec![right.clone()])).await, Code::Ok);
     }
-    puppet.client.leave(wire::LeaveRequest { worker: puppet.welcome.worker, problem: None }).await.unwrap();
+    puppet
+        .client
+        .leave(wire::LeaveRequest { worker: puppet.welcome.worker, problem: None })
+        .await
+        .unwrap();
 
     let _honest = spawn_worker(&dialer, 1 << 30, CancellationToken::new());
     job.await.unwrap();

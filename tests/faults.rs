@@ -46,8 +46,16 @@ impl Drill {
         let worker = self.worker();
         let holds_a_task = || {
             let status = json(self.path(), "status --join-file join.json");
-            let ours = |found: &&serde_json::Value| found["name"].as_str().unwrap().ends_with(&format!(":{}", worker.id()));
-            status["unit"] != "files" && status["workers"].as_array().unwrap().iter().filter(ours).any(|w| w["tasks"] != 0)
+            let ours = |found: &&serde_json::Value| {
+                found["name"].as_str().unwrap().ends_with(&format!(":{}", worker.id()))
+            };
+            status["unit"] != "files"
+                && status["workers"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter(ours)
+                    .any(|w| w["tasks"] != 0)
         };
         eventually(|| {
             worker.signal("CONT");
@@ -123,11 +131,15 @@ fn the_coordinator_may_be_killed_in_each_stage() {
             let mut coordinator = drill.run("");
             coordinator.wait_for(stage);
             let (status, log) = coordinator.kill();
-            let overshot = status.success() || stages[index + 1..].iter().any(|later| log.contains(later));
+            let overshot =
+                status.success() || stages[index + 1..].iter().any(|later| log.contains(later));
             (!overshot).then_some(())
         });
         let log = drill.run("").exits(0);
-        assert!(index < 4 || !log.contains("Sampling"), "killed in {stage}, it started over:\n{log}");
+        assert!(
+            index < 4 || !log.contains("Sampling"),
+            "killed in {stage}, it started over:\n{log}"
+        );
         drill.check();
     }
 }
@@ -242,5 +254,8 @@ fn a_page_that_crashes_the_coordinators_own_worker_is_found_and_skipped() {
     assert_eq!(status.code(), None, "{log}");
     run().exits(0);
     assert_eq!(vectors(&dir.path().join("out")).len(), 12);
-    assert_says(&fs::read_to_string(dir.path().join("out/skipped.csv")).unwrap(), "w002_huge.pbm,crashed");
+    assert_says(
+        &fs::read_to_string(dir.path().join("out/skipped.csv")).unwrap(),
+        "w002_huge.pbm,crashed",
+    );
 }

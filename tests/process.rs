@@ -27,13 +27,21 @@ impl Process {
     /// Starts the binary from a shell that first runs `setup`, such as a `ulimit`.
     pub fn start_after(setup: &str, dir: &Path, line: &str) -> Self {
         let mut shell = Command::new("sh");
-        shell.current_dir(dir).args(["-c", &format!("{setup}; exec \"$0\" {line}"), env!("CARGO_BIN_EXE_ductus")]);
+        shell.current_dir(dir).args([
+            "-c",
+            &format!("{setup}; exec \"$0\" {line}"),
+            env!("CARGO_BIN_EXE_ductus"),
+        ]);
         Self::spawn(shell)
     }
 
     fn spawn(mut command: Command) -> Self {
         let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        Self { lines: BufReader::new(child.stderr.take().unwrap()).lines(), child, log: String::new() }
+        Self {
+            lines: BufReader::new(child.stderr.take().unwrap()).lines(),
+            child,
+            log: String::new(),
+        }
     }
 
     pub fn id(&self) -> u32 {

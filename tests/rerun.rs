@@ -24,7 +24,8 @@ fn counts(dir: &Path, line: &str) -> [u64; 4] {
 #[test]
 fn nothing_is_written_when_nothing_has_changed() {
     let dir = finished(2);
-    let written = || fs::metadata(dir.path().join("out/manifest.json")).unwrap().modified().unwrap();
+    let written =
+        || fs::metadata(dir.path().join("out/manifest.json")).unwrap().modified().unwrap();
     let before = written();
     assert_says(&succeed(dir.path(), &line("")).0, "up to date");
     succeed(dir.path(), &line("--model-only"));
@@ -45,7 +46,13 @@ fn only_new_and_changed_pages_are_encoded() {
     succeed(path, "run scans --out fresh --model out/model.safetensors");
     assert_eq!(vectors(&path.join("out")), vectors(&path.join("fresh")));
     // The model, the skipped list and the two untouched shards.
-    assert_eq!(fingerprint(&path.join("out")).iter().filter(|(name, sum)| before.get(*name) == Some(sum)).count(), 6);
+    assert_eq!(
+        fingerprint(&path.join("out"))
+            .iter()
+            .filter(|(name, sum)| before.get(*name) == Some(sum))
+            .count(),
+        6
+    );
 }
 
 #[test]
@@ -80,7 +87,8 @@ fn vectors_follow_scans_that_move_or_gain_a_sibling_folder() {
 fn skipped_pages_are_read_again_only_when_asked() {
     let dir = with_scans(2);
     let page = dir.path().join("scans/w001_1.png");
-    let (bytes, time) = (fs::read(&page).unwrap(), fs::metadata(&page).unwrap().modified().unwrap());
+    let (bytes, time) =
+        (fs::read(&page).unwrap(), fs::metadata(&page).unwrap().modified().unwrap());
     let replace = |bytes: &[u8]| {
         fs::write(&page, bytes).unwrap();
         fs::File::options().write(true).open(&page).unwrap().set_modified(time).unwrap();
@@ -101,7 +109,10 @@ fn other_settings_are_refused_by_name_and_retraining_is_explicit() {
     assert_says(&fail(path, &line("--train-on scans")), "--train-on was not set");
     assert_says(&fail(path, &line("--seed 3 --retrain --model-only")), "without its vectors");
     succeed(path, &format!("run scans --out fresh {SMALL} --seed 3"));
-    assert_says(&fail(path, "run scans --out out --model fresh/model.safetensors"), "not the one given");
+    assert_says(
+        &fail(path, "run scans --out out --model fresh/model.safetensors"),
+        "not the one given",
+    );
 
     fs::write(path.join("out/shards/notes.txt"), "mine").unwrap();
     succeed(path, &line("--seed 3 --retrain"));
@@ -126,6 +137,10 @@ fn damage_is_noticed_and_mended() {
     assert_eq!(fingerprint(&out), before);
 
     let manifest = fs::read_to_string(out.join("manifest.json")).unwrap();
-    fs::write(out.join("manifest.json"), manifest.replace("\"format_version\": 1", "\"format_version\": 99")).unwrap();
+    fs::write(
+        out.join("manifest.json"),
+        manifest.replace("\"format_version\": 1", "\"format_version\": 99"),
+    )
+    .unwrap();
     assert_says(&fail(path, &line("--retrain")), "upgrade ductus");
 }

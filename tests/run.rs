@@ -17,7 +17,10 @@ fn each_encoding_finds_the_synthetic_writers() {
         let vectors = vectors(&dir.path().join(out));
         let right = vectors.iter().filter(|&(id, vector)| {
             assert!((ductus_numeric::dot(vector, vector) - 1.0).abs() < 1e-4);
-            let scores = vectors.iter().filter(|other| other.0 != id).map(|(id, v)| (ductus_numeric::dot(vector, v), id));
+            let scores = vectors
+                .iter()
+                .filter(|other| other.0 != id)
+                .map(|(id, v)| (ductus_numeric::dot(vector, v), id));
             scores.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap().1[..4] == id[..4]
         });
         assert!(right.count() >= 20, "{out}");
@@ -57,11 +60,17 @@ fn slips_get_a_clear_error_and_overwrite_nothing() {
     assert_says(&fail(path, "run thesis --out out"), "no scans in");
     fs::write(path.join("thesis/page.png"), "<html>").unwrap();
     assert_says(&fail(path, "run thesis --out out"), "no usable page");
-    assert_says(&fail(path, "run scans --out out --model thesis/manifest.json"), "not a ductus model");
+    assert_says(
+        &fail(path, "run scans --out out --model thesis/manifest.json"),
+        "not a ductus model",
+    );
     assert_says(&fail(path, "run scans --out out --model m --components 3"), "cannot be used with");
 
     // The remedy that the message names works at once.
-    assert_says(&fail(path, "run scans --out out --train-sample 28 --components 32"), "32 components on 28");
+    assert_says(
+        &fail(path, "run scans --out out --train-sample 28 --components 32"),
+        "32 components on 28",
+    );
     succeed(path, &format!("run scans --out out {SMALL}"));
 }
 
@@ -79,7 +88,10 @@ fn a_model_trained_apart_gives_the_same_archive() {
 
     // With --train-on, the archive's own pages shape nothing.
     succeed(path, &format!("run scans/w001_1.png --train-on train --out single {SMALL}"));
-    assert_eq!(vectors(&path.join("single"))["w001_1.png"], vectors(&path.join("whole"))["w001_1.png"]);
+    assert_eq!(
+        vectors(&path.join("single"))["w001_1.png"],
+        vectors(&path.join("whole"))["w001_1.png"]
+    );
     succeed(path, &format!("run scans --train-on train --whiten-on scans --out own {SMALL}"));
     assert_ne!(vectors(&path.join("own")), vectors(&path.join("whole")));
 }

@@ -29,13 +29,17 @@ fn only_the_jobs_own_join_file_lets_a_worker_in() {
         assert_eq!(fs::metadata(path.join(secret)).unwrap().permissions().mode() & 0o777, 0o600);
     }
 
-    let mut forged: serde_json::Value = serde_json::from_slice(&fs::read(path.join("join.json")).unwrap()).unwrap();
+    let mut forged: serde_json::Value =
+        serde_json::from_slice(&fs::read(path.join("join.json")).unwrap()).unwrap();
     let token = std::mem::replace(&mut forged["token"], "0".repeat(64).into());
     fs::write(path.join("forged.json"), forged.to_string()).unwrap();
     assert_says(&fail(path, "worker --join-file forged.json"), "the token is wrong");
     assert_says(&fail(path, "status --join-file forged.json"), "the token is wrong");
     succeed(path, "join-file other.json");
-    assert_says(&fail(path, &format!("worker --join-file other.json --coordinator {address} --wait 0")), "certificate");
+    assert_says(
+        &fail(path, &format!("worker --join-file other.json --coordinator {address} --wait 0")),
+        "certificate",
+    );
     assert_says(&fail(path, &format!("worker --coordinator {address} --wait 0")), "gave up");
     assert_eq!(json(path, "status --join-file join.json")["workers"], serde_json::json!([]));
 
@@ -46,7 +50,8 @@ fn only_the_jobs_own_join_file_lets_a_worker_in() {
 #[test]
 fn a_worker_waits_for_its_coordinator_whose_port_serves_metrics_and_health() {
     let dir = with_scans(2);
-    let mut coordinator = Process::start(dir.path(), "run scans --out out --listen 127.0.0.1:0 --local-workers 0");
+    let mut coordinator =
+        Process::start(dir.path(), "run scans --out out --listen 127.0.0.1:0 --local-workers 0");
     let address = coordinator.wait_for("Listening for workers on");
     coordinator.wait_for("Counting pages");
 
@@ -58,16 +63,26 @@ fn a_worker_waits_for_its_coordinator_whose_port_serves_metrics_and_health() {
     assert_says(&reply, "\nductus_stage_size{stage=\"Counting pages\",unit=\"files\"} 8\n");
 
     let health = tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let endpoint = tonic::transport::Endpoint::from_shared(format!("http://{address}")).unwrap();
-        let mut client = tonic_health::pb::health_client::HealthClient::new(endpoint.connect().await.unwrap());
-        client.check(tonic_health::pb::HealthCheckRequest::default()).await.unwrap().into_inner().status()
+        let endpoint =
+            tonic::transport::Endpoint::from_shared(format!("http://{address}")).unwrap();
+        let mut client =
+            tonic_health::pb::health_client::HealthClient::new(endpoint.connect().await.unwrap());
+        client
+            .check(tonic_health::pb::HealthCheckRequest::default())
+            .await
+            .unwrap()
+            .into_inner()
+            .status()
     });
     assert_eq!(health, tonic_health::pb::health_check_response::ServingStatus::Serving);
 
     coordinator.kill();
     let mut early = Process::start(dir.path(), &format!("worker --coordinator {address}"));
     early.wait_for("Waiting for the coordinator");
-    succeed(dir.path(), &format!("run scans --out out {SMALL} --listen {address} --local-workers 0"));
+    succeed(
+        dir.path(),
+        &format!("run scans --out out {SMALL} --listen {address} --local-workers 0"),
+    );
     early.exits(0);
 }
 
@@ -81,7 +96,8 @@ fn a_run_without_listen_has_no_socket_to_join() {
     let open = fs::read_dir(format!("/proc/{}/fd", run.id())).unwrap();
     let open: Vec<_> = open.filter_map(|fd| fs::read_link(fd.unwrap().path()).ok()).collect();
     assert!(open.iter().any(|target| target.ends_with(".ductus")));
-    let tables = ["tcp", "tcp6"].map(|name| fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default());
+    let tables = ["tcp", "tcp6"]
+        .map(|name| fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default());
     for inode in tables.concat().lines().filter_map(|line| line.split_whitespace().nth(9)) {
         assert!(!open.contains(&format!("socket:[{inode}]").into()));
     }

@@ -52,7 +52,8 @@ pub fn with_scans(writers: u32) -> tempfile::TempDir {
 /// The checksum of the model and of every file in `shards/`, by name.
 pub fn fingerprint(archive: &Path) -> BTreeMap<String, String> {
     let folder = Location::new(archive);
-    let shards = folder.join("shards").names().unwrap().into_iter().map(|name| format!("shards/{name}"));
+    let shards =
+        folder.join("shards").names().unwrap().into_iter().map(|name| format!("shards/{name}"));
     let files = shards.chain(["model.safetensors".into(), "skipped.csv".into()]);
     files.map(|name| (name.clone(), checksum(&folder.join(&name).read().unwrap()))).collect()
 }

@@ -103,8 +103,13 @@ async fn scrape(State(pool): State<Arc<Pool>>) -> impl IntoResponse {
 }
 
 /// Lets a request through if it carries the token. Hashes compare in constant time.
-async fn guard(State(secret): State<Option<blake3::Hash>>, request: Request, next: Next) -> Response {
-    let given = request.headers().get(header::AUTHORIZATION).map(|value| blake3::hash(value.as_bytes()));
+async fn guard(
+    State(secret): State<Option<blake3::Hash>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let given =
+        request.headers().get(header::AUTHORIZATION).map(|value| blake3::hash(value.as_bytes()));
     if secret.is_none_or(|secret| given == Some(secret)) {
         next.run(request).await
     } else if request.uri().path() == "/metrics" {
