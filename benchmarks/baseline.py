@@ -74,7 +74,8 @@ def statistics(mixture: Mixture, powers: Floats, block: int = BLOCK) -> tuple[Fl
         posteriors *= 1 / posteriors.sum(axis=0)
         counts += posteriors.sum(axis=1, keepdims=True)
         moments += posteriors @ rows
-    return counts, *np.hsplit(moments, 2)
+    dim = mixture.means.shape[1]
+    return counts, moments[:, :dim], moments[:, dim:]
 
 
 def em_pass(mixture: Mixture, powers: Floats, block: int = BLOCK) -> Mixture:

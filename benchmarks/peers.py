@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import time
 import warnings
 from collections.abc import Callable
@@ -10,12 +11,18 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 import baseline
 import harness
+
+
+def clocks() -> NDArray[np.float64]:
+    """Wall and CPU time."""
+    return np.array([time.perf_counter(), time.process_time()])
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -29,6 +36,23 @@ def convert(source: Path, scratch: Path) -> object:
     for index, path in enumerate(harness.labels(source)):
         page = np.asarray(cv2.imread(str(source / path), cv2.IMREAD_GRAYSCALE))
         cv2.imwrite(str(scratch / f"{index:05}.png"), page)
+    return len(harness.labels(source))
+
+
+def tint(source: Path, target: Path) -> object:
+    """Copies a grey set as brown ink on parchment, in JPEG, as tall as A4 at 300 dpi."""
+    tones = np.linspace((30, 45, 70), (205, 235, 250), 256).astype(np.uint8)
+    for path in harness.labels(source):
+        page = np.asarray(cv2.imread(str(source / path), cv2.IMREAD_GRAYSCALE))
+        scale = 3508 / max(page.shape)
+        large = cv2.resize(page, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+        (target / path).parent.mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(
+            str(target / path),
+            np.take(tones, large.astype(np.uint8), axis=0),
+            [cv2.IMWRITE_JPEG_QUALITY, 90],
+        )
+    shutil.copyfile(source / "labels.csv", target / "labels.csv")
     return len(harness.labels(source))
 
 
@@ -46,12 +70,12 @@ def place(keypoints: baseline.Floats) -> baseline.Floats:
 def sift(scratch: Path) -> object:
     """Times OpenCV's SIFT without decoding, and compares its output with ours."""
     detector = cv2.SIFT.create()
-    spent, theirs, ours, matched, close = 0.0, 0, 0, 0, 0
+    spent, theirs, ours, matched, close = np.zeros(2), 0, 0, 0, 0
     for path in sorted(scratch.glob("*.png")):
         page = np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
-        start = time.perf_counter()
+        start = clocks()
         keypoints, descriptors = detector.detectAndCompute(page, None)
-        spent += time.perf_counter() - start
+        spent += clocks() - start
 
         rows = features(path)
         wanted = np.array([(*key.pt, key.size, key.angle) for key in keypoints], np.float32)
@@ -60,11 +84,12 @@ def sift(scratch: Path) -> object:
         errors = np.abs(rows[nearest[same], 4:] - descriptors[same]).max(axis=1)
         theirs, ours = theirs + len(wanted), ours + len(rows)
         matched, close = matched + int(same.sum()), close + int((errors <= 1).sum())
-    return {"seconds": spent, "matched": matched / max(theirs, ours), "close": close / matched}
+    shares = {"matched": matched / max(theirs, ours), "close": close / matched}
+    return {"seconds": spent.tolist(), **shares}
 
 
 def em(scratch: Path) -> object:
-    """Descriptors a second in an EM pass, at best. Leaves the descriptors in rows.bin."""
+    """The seconds of an EM pass, at best. Leaves the descriptors in rows.bin."""
     rng = np.random.default_rng(0)
     pool = np.concatenate([features(path)[:, 4:] for path in sorted(scratch.glob("*.png"))])
     rows = baseline.root(rng.permutation(pool.astype(np.uint8))[: baseline.TRAINING_DESCRIPTORS])
@@ -86,7 +111,9 @@ def em(scratch: Path) -> object:
 
 
 def main() -> None:
-    tasks: dict[str, Callable[..., object]] = {"convert": convert, "sift": sift, "em": em}
+    tasks: dict[str, Callable[..., object]] = {
+        task.__name__: task for task in (convert, tint, sift, em)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("folders", type=Path, nargs="+")

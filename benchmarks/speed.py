@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,8 +48,8 @@ class Bench:
     def job(self, *arguments: object, threads: int = 1) -> Usage:
         return self.once(harness.ductus(), "run", *arguments, "--threads", threads, env={})
 
-    def describe(self, name: str, most: float) -> tuple[Path, int, float]:
-        """Our SIFT on some of a set: the folder of results, the pages and the seconds."""
+    def describe(self, name: str, most: float) -> tuple[Path, int, list[float]]:
+        """Our SIFT on some of a set: the folder of results, the pages, wall and CPU seconds."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         pages = measure(*PEERS, "convert", self.pages(name, most), folder).json()
         program = harness.example("ductus-features", "sift_pages")
@@ -62,6 +62,10 @@ class Bench:
         print_jobs(title, runs, ours)
 
 
+def ratios(times: Sequence[float], units: Sequence[float]) -> list[str]:
+    return [f"{time / unit:.2f}" for time, unit in zip(times, units, strict=True)]
+
+
 def print_jobs(title: str, runs: dict[str, Usage], unit: Usage) -> None:
     header = ["Program", "Wall, s", "CPU, s", "Peak, MB", "Wall ratio", "CPU ratio"]
     rows = [
@@ -70,17 +74,11 @@ def print_jobs(title: str, runs: dict[str, Usage], unit: Usage) -> None:
             f"{run.wall:.1f}",
             f"{run.cpu:.1f}",
             run.peak_bytes // 10**6,
-            f"{run.wall / unit.wall:.2f}",
-            f"{run.cpu / unit.cpu:.2f}",
+            *ratios((run.wall, run.cpu), (unit.wall, unit.cpu)),
         )
         for name, run in runs.items()
     ]
     print_table(title, header, rows)
-
-
-def print_kernels(title: str, unit: str, times: dict[str, float]) -> None:
-    rows = [(name, f"{time:.1f}", f"{time / times['ductus']:.2f}") for name, time in times.items()]
-    print_table(title, ["Program", unit, "Ratio"], rows)
 
 
 def em(bench: Bench) -> None:
@@ -88,8 +86,10 @@ def em(bench: Bench) -> None:
     peers = measure(*PEERS, "em", folder).json()
     rows = peers.pop("rows")
     rate = measure(harness.example("ductus-gmm", "em_pass"), folder / "rows.bin", 128, 100).json()
-    times = {name: 1000 * time for name, time in {"ductus": rows / rate, **peers}.items()}
-    print_kernels(f"An EM pass over {rows:,} descriptors, K = 100, D = 128", "ms", times)
+    times = {"ductus": rows / rate, **peers}
+    cells = [(name, f"{1000 * t:.1f}", f"{t / times['ductus']:.2f}") for name, t in times.items()]
+    title = f"The best EM pass over {rows:,} descriptors, K = 100, D = 128"
+    print_table(title, ["Program", "Wall, ms", "Ratio"], cells)
 
 
 def sift(bench: Bench) -> None:
@@ -106,7 +106,12 @@ def sift(bench: Bench) -> None:
             f"SIFT on {pages} pages of {name}: {plain['matched']:.1%} of the keypoints agree, "
             f"and {plain['close']:.1%} of their descriptors to within 1 in every byte"
         )
-        print_kernels(title, "ms a page", {name: 1000 * t / pages for name, t in times.items()})
+        header = ["Program", "Wall, ms a page", "CPU, ms a page", "Wall ratio", "CPU ratio"]
+        rows = [
+            [program, *(f"{1000 * time / pages:.1f}" for time in pair), *ratios(pair, ours)]
+            for program, pair in times.items()
+        ]
+        print_table(title, header, rows)
 
 
 def wacv14(bench: Bench) -> None:
@@ -118,7 +123,9 @@ def default(bench: Bench) -> None:
 
 
 def colour(bench: Bench) -> None:
-    bench.against_script("The default job on colour JPEG", (bench.pages("medieval"),), "default")
+    folder = bench.scratch / "colour"
+    pages = measure(*PEERS, "tint", bench.pages("medieval", 0.4), folder).json()
+    bench.against_script(f"The default job on {pages} colour JPEG pages", (folder,), "default")
 
 
 def threads(bench: Bench) -> None:

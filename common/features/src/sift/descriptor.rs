@@ -28,6 +28,7 @@ const LENGTH: f32 = 512.0;
 #[derive(Clone, Default)]
 #[repr(align(32))]
 struct Votes {
+    /// Only the low byte counts. Outside the grid it is arbitrary, and the weight is zero.
     boxes: [i32; SPAN],
     weights: [f32; SPAN],
     /// How far into its box a pixel lies, from 0 to 1, by row, column and direction.
@@ -70,10 +71,11 @@ impl Describer {
             let turn = (f32x8::load_array(simd, span.directions) - direction) * DIRECTIONS as f32;
             let (row, column) = (row + half, column + half);
             let floors = [row.floor(), column.floor(), turn.floor()];
-            let gap = inside.select(floors[0].mul_add(GAPS as f32, floors[1]), zero);
+            let first =
+                floors[0].mul_add((GAPS * DIRECTIONS) as f32, floors[1] * DIRECTIONS as f32);
             let bin = i32x8::truncate_from(floors[2]) & (DIRECTIONS as i32 - 1);
             self.0[count] = Votes {
-                boxes: (i32x8::truncate_from(gap * DIRECTIONS as f32) + bin).to_array(),
+                boxes: (i32x8::truncate_from(first) + bin).to_array(),
                 weights: inside.select(window.weigh(simd, span), zero).to_array(),
                 fractions: [
                     (row - floors[0]).to_array(),
@@ -97,7 +99,7 @@ fn tally<S: Simd>(simd: S, votes: &[Votes]) -> [f32; DIM] {
         *base = f32x8::from_fn(simd, |corner| (!corner >> axis & 1) as f32);
         *slope = base.mul_add(-2.0, 1.0);
     }
-    let mut boxes = [f32x8::splat(simd, 0.0); (GAPS * GAPS * DIRECTIONS).next_power_of_two()];
+    let mut boxes = [f32x8::splat(simd, 0.0); 1 << u8::BITS];
     // Neighbouring pixels often share a box. Taking spans by turns, none waits for the last.
     for group in votes.chunks(32) {
         for lane in 0..SPAN {

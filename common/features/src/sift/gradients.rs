@@ -26,6 +26,7 @@ const PATCH: usize = (2 * (RADIUS + 1) + COLUMNS + SPAN).next_multiple_of(COLUMN
 
 /// The gradient at [`SPAN`] pixels of a row.
 #[derive(Clone, Default)]
+#[repr(align(32))]
 pub struct Span {
     pub magnitudes: [f32; SPAN],
     /// Anticlockwise from the x axis, in turns from 0 to 1.
@@ -76,7 +77,8 @@ impl Gradients {
         let places = f32x8::load_array(simd, PLACES);
         let mut count = 0;
         for row in top..bottom + 1 {
-            let half_chord = (reach * reach - row.abs_diff(y).pow(2) as f32).sqrt() as usize;
+            let rise = row as i32 - y as i32;
+            let half_chord = (reach * reach - (rise * rise) as f32).sqrt() as u8 as usize;
             let (first, last) =
                 (x.saturating_sub(half_chord).max(left), (x + half_chord).min(right));
             let rows = &self.patch[row - 1 - first_strip * ROWS..][..3];
@@ -91,7 +93,7 @@ impl Gradients {
                     magnitudes: inside.select(dx, squares).to_array(),
                     directions: inside.select(dy, squares).to_array(),
                     x: start as i32 - x as i32,
-                    y: row as i32 - y as i32,
+                    y: rise,
                 };
                 count += usize::from(squares.simd_gt(FLAT * FLAT).any_true());
             }

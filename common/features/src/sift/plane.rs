@@ -106,9 +106,10 @@ impl Plane {
     pub fn three(&self, x: usize, y: usize) -> [f32; 3] {
         let strip = self.strip(y / ROWS);
         let line = |x: usize| &strip.block(x / COLUMNS).0[y % ROWS];
+        let pixel = |x: usize| line(x)[x % COLUMNS];
         match line(x)[x % COLUMNS..].first_chunk() {
             Some(&pixels) => pixels,
-            None => [x, x + 1, x + 2].map(|x| line(x)[x % COLUMNS]),
+            None => [pixel(x), pixel(x + 1), pixel(x + 2)],
         }
     }
 }
