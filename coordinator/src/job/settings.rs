@@ -38,6 +38,7 @@ impl Settings {
             serde_json::to_string(learning.model.recipe()).expect("a recipe is plain data");
         Ok(Self(json!({
             "recipe": recipe.parse::<Value>().expect("it was JSON a moment ago"),
+            "--network": learning.model.network_hash(),
             "--train-on": unless_empty(&learning.train_on),
             "--whiten-on": unless_empty(&learning.whiten_on),
             "--labels": labels,
