@@ -1,8 +1,51 @@
 //! `ductus identify`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::num::NonZeroUsize;
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+use ductus_retrieval::labels;
+
+use crate::asking::{ArchiveArgs, QUERY_HELP, rate};
+use crate::output::{Format, decimal, number, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    archive: ArchiveArgs,
+    #[arg(value_name = "QUERY", required = true, help = QUERY_HELP)]
+    queries: Vec<String>,
+    #[arg(long, value_name = "FILE", help = labels::Source::HELP)]
+    labels: labels::Source,
+    /// How many candidates to show for each query
+    #[arg(long, value_name = "K", default_value = "5")]
+    top: NonZeroUsize,
+    /// The share of strangers' pages that may be given a known writer's name
+    #[arg(long, value_name = "RATE", default_value = "2%", value_parser = rate)]
+    false_accept: f64,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let collection = args.archive.open()?;
+    let labels = collection.labels(&args.labels)?;
+    let samples = collection.samples_of(&args.queries)?;
+    let answers = collection.identify(&samples, &labels, args.top.get(), args.false_accept)?;
+
+    let for_people = args.format.is_for_people();
+    let rows = answers.iter().flat_map(|answer| {
+        let writer =
+            answer.writer.as_deref().unwrap_or(if for_people { "none of these" } else { "" });
+        (1..).zip(&answer.candidates).map(move |(rank, candidate)| {
+            let [query, writer] =
+                if rank > 1 && for_people { [""; 2] } else { [&answer.query, writer] };
+            [
+                text(query),
+                text(writer),
+                number(rank),
+                decimal(Some(candidate.score)),
+                text(&candidate.writer),
+            ]
+        })
+    });
+    Ok(args.format.print(&answers, ["query", "writer", "rank", "score", "candidate"], rows)?)
 }

@@ -1,5 +1,6 @@
 //! The `ductus` command: one module for each subcommand, over the library crates.
 
+mod asking;
 mod calibrate;
 mod cluster;
 mod demo;

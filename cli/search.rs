@@ -1,8 +1,51 @@
 //! `ductus search`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::num::NonZeroUsize;
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ductus_answers::{Exclude, Matches, SearchOptions};
+
+use crate::asking::{ArchiveArgs, QUERY_HELP};
+use crate::output::{Format, decimal, number, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    archive: ArchiveArgs,
+    #[arg(value_name = "QUERY", required = true, help = QUERY_HELP)]
+    queries: Vec<String>,
+    /// How many matches to show for each query
+    #[arg(long, value_name = "K", default_value = "10")]
+    top: NonZeroUsize,
+    /// Let pages that are surely by one hand speak for each other; finds more of a hand's pages
+    #[arg(long)]
+    rerank: bool,
+    /// Leave out the pages of the query's own file or folder
+    #[arg(long, value_name = "OWN", value_parser = exclusion())]
+    exclude: Option<Exclude>,
+    #[command(flatten)]
+    format: Format,
+}
+
+fn exclusion() -> impl TypedValueParser<Value = Exclude> {
+    PossibleValuesParser::new(["file", "folder"])
+        .map(|own| if own == "file" { Exclude::File } else { Exclude::Folder })
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let collection = args.archive.open()?;
+    let options = SearchOptions { top: args.top.get(), rerank: args.rerank, exclude: args.exclude };
+    let answers = collection.search(&collection.samples_of(&args.queries)?, options)?;
+    Ok(print(&answers, args.format)?)
+}
+
+pub fn print(answers: &[Matches], format: Format) -> std::io::Result<()> {
+    let rows = answers.iter().flat_map(|answer| {
+        (1..).zip(&answer.matches).map(move |(rank, found)| {
+            let query = if rank > 1 && format.is_for_people() { "" } else { &answer.query };
+            let note = if found.duplicate { "duplicate" } else { "" };
+            [text(query), number(rank), decimal(Some(found.score)), text(&found.id), text(note)]
+        })
+    });
+    format.print(&answers, ["query", "rank", "score", "id", "note"], rows)
 }

@@ -1,8 +1,29 @@
 //! `ductus serve`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::io::{self, Write};
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::Context;
+use ductus_web::Server;
+
+use crate::asking::ArchiveArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    archive: ArchiveArgs,
+    /// The port on 127.0.0.1 to listen on [default: any free one]
+    #[arg(long)]
+    port: Option<u16>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let (collection, port) = (args.archive.open()?, args.port.unwrap_or(0));
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let server = Server::bind(collection, port).await;
+        let server =
+            server.with_context(|| format!("cannot listen on port {port}; try another --port"))?;
+        tracing::info!("open this link, and keep it to yourself; Ctrl-C stops the server");
+        writeln!(io::stdout(), "{}", server.link())?;
+        Ok(server.run().await?)
+    })
 }

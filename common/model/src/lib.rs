@@ -18,6 +18,7 @@ mod overrides;
 mod page_whitening;
 mod presets;
 mod recipe;
+mod unfinish;
 
 pub use ductus_ink::NoWriting;
 pub use error::ModelError;

@@ -7,6 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::background::Background;
 use crate::likelihood::{Halves, Likelihood};
 use crate::metrics::{RocPoint, Trials};
 use crate::{scores, spread};
@@ -68,28 +69,38 @@ pub struct Experiment {
 
 impl Experiment {
     /// Tries each page against sets of each writer's other pages. `writers` holds each writer's
-    /// number and vectors, and scores for which `is_duplicate` holds are no trials.
-    pub fn add(&mut self, writers: &[(usize, Vec<&[f32]>)], is_duplicate: impl Fn(f32) -> bool) {
+    /// number and vectors, and two scans of one page are no trial.
+    pub fn add(&mut self, writers: &[(usize, Vec<&[f32]>)], background: &Background) {
         let rows: Vec<&[f32]> = writers.iter().flat_map(|(_, rows)| rows).copied().collect();
         let owners: Vec<usize> =
             writers.iter().flat_map(|(writer, rows)| rows.iter().map(|_| *writer)).collect();
-        for (known, (_, count)) in (1..).zip(&mut self.by_known) {
-            *count += writers.iter().filter(|(_, rows)| rows.len() > known).count();
-        }
+        // The most other pages that any page of each writer has.
+        let mut most_known = vec![0; writers.len()];
         for (first, block) in scores::blocks(&rows, &rows) {
             for (questioned, scores) in (first..).zip(block.chunks(rows.len())) {
                 let mut start = 0;
-                for (writer, pages) in writers {
+                for ((writer, pages), most_known) in writers.iter().zip(&mut most_known) {
                     let others = (start..start + pages.len()).filter(|&page| page != questioned);
                     let scores: Vec<f32> = others
                         .map(|page| scores[page])
-                        .filter(|&score| !is_duplicate(score))
+                        .filter(|&score| !background.is_duplicate(score))
                         .collect();
                     self.add_sets([owners[questioned], *writer], &scores);
+                    if owners[questioned] == *writer {
+                        *most_known = scores.len().max(*most_known);
+                    }
                     start += pages.len();
                 }
             }
         }
+        for (known, (_, count)) in (1..).zip(&mut self.by_known) {
+            *count += most_known.iter().filter(|&&most| most >= known).count();
+        }
+    }
+
+    /// The writers who have given same-writer trials.
+    pub fn writers(&self) -> usize {
+        self.by_known[0].1
     }
 
     /// Adds the runs of one, two and more of a writer's pages, taken round in a circle.
@@ -144,7 +155,7 @@ mod tests {
         let chosen =
             choose_pages(&population.writers.iter().copied().map(Some).collect::<Vec<_>>());
         let vectors = chosen.iter().map(|pages| pages.iter().map(|&page| rows[page]).collect());
-        experiment.add(&vectors.enumerate().collect::<Vec<_>>(), |_| false);
+        experiment.add(&vectors.enumerate().collect::<Vec<_>>(), &Background::rough(&rows));
         experiment.fits(0.01)
     }
 

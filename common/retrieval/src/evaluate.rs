@@ -82,6 +82,51 @@ pub struct Evaluation {
     pub outcomes: Vec<Outcome>,
 }
 
+/// One line of an evaluation's table.
+#[derive(Debug)]
+pub struct Measure {
+    /// What it is called.
+    pub name: String,
+    /// Its value.
+    pub value: f64,
+    /// Its 95% interval, where there is one.
+    pub interval: Option<[f64; 2]>,
+    is_rate: bool,
+}
+
+impl Measure {
+    /// The value, or an end of the interval, as people write it.
+    pub fn show(&self, value: f64) -> String {
+        if self.is_rate { format!("{:.2}%", 100.0 * value) } else { format!("{value:.4}") }
+    }
+}
+
+impl Evaluation {
+    /// The measures that are single numbers.
+    pub fn measures(&self) -> Vec<Measure> {
+        let rate = |name: &str, value, interval| Measure {
+            name: name.into(),
+            value,
+            interval,
+            is_rate: true,
+        };
+        let plain = |name: &str, value| Measure { is_rate: false, ..rate(name, value, None) };
+        let mut measures = vec![
+            rate("top-1", self.top1, Some(self.top1_interval)),
+            rate("mAP", self.map, Some(self.map_interval)),
+        ];
+        for (kind, shares) in [("soft", &self.soft_top), ("hard", &self.hard_top)] {
+            measures.extend(
+                shares.range(2..).map(|(k, &share)| rate(&format!("{kind} top-{k}"), share, None)),
+            );
+        }
+        measures
+            .extend([rate("equal error rate", self.eer, None), plain("area under ROC", self.auc)]);
+        measures.extend(self.cllr.map(|cllr| plain("Cllr", cllr)));
+        measures
+    }
+}
+
 /// Evaluates `rows`, whose `writers` are numbered from 0.
 ///
 /// Re-ranked scores cannot be compared between queries, so the measures of pairs use plain ones.
@@ -108,7 +153,7 @@ pub fn evaluate(
             }
         }
         if let Some(reranker) = reranker {
-            reranker.rescore(first, &mut block);
+            reranker.rescore(rows, first, &mut block);
         }
         let queries = block.par_chunks(rows.len()).enumerate();
         outcomes

@@ -106,7 +106,7 @@ mod tests {
     fn the_index_finds_what_scoring_every_page_finds() {
         let population = Population::new(13, &[4; 500], 1024, 0.4);
         let rows = population.rows();
-        let index = Index::of(&rows, 900);
+        let index = Index::in_memory(&rows);
         let [plain, indexed] = [None, Some(&index)].map(|index| Gallery { rows: &rows, index });
         let wanted = |query, page| page != query && page % 7 != 0;
         let [truth, got] =
@@ -124,7 +124,7 @@ mod tests {
     #[test]
     fn equal_pages_and_odd_counts_are_answered() {
         let rows = [[0.6, 0.8].as_slice(); 40];
-        let index = Index::of(&rows, 40);
+        let index = Index::in_memory(&rows);
         for index in [None, Some(&index)] {
             let lengths = [0, 5, usize::MAX].map(|count| {
                 Gallery { rows: &rows, index }.nearest(&rows[..1], count, |_, _| true)[0].len()

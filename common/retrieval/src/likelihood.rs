@@ -55,7 +55,12 @@ impl Likelihood {
 
     /// The likelihood ratio of a score, in log₁₀.
     pub fn log10_ratio(&self, score: f32) -> f64 {
-        (self.slope * f64::from(score) + self.offset).clamp(self.bounds[0], self.bounds[1])
+        self.unbounded(score).clamp(self.bounds[0], self.bounds[1])
+    }
+
+    /// The fitted line alone, which may claim more than the writers support.
+    pub fn unbounded(&self, score: f32) -> f64 {
+        self.slope * f64::from(score) + self.offset
     }
 }
 

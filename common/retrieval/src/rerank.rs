@@ -43,19 +43,18 @@ pub(crate) fn best_score(background: &Background, hits: &[Hit]) -> f32 {
 }
 
 /// The context of every page of a gallery.
-pub struct Reranker<'a> {
-    rows: &'a [&'a [f32]],
+pub struct Reranker {
     /// For each page, the pages and weights that sum to its context.
     contexts: Vec<Vec<(usize, f32)>>,
 }
 
-impl<'a> Reranker<'a> {
+impl Reranker {
     /// Finds every page's context.
-    pub fn new(gallery: Gallery<'a>) -> Self {
+    pub fn new(gallery: Gallery) -> Self {
         Self::within(gallery, &Background::of(gallery.rows))
     }
 
-    fn within(gallery: Gallery<'a>, background: &Background) -> Self {
+    fn within(gallery: Gallery, background: &Background) -> Self {
         let rows = gallery.rows;
         let neighbours = gallery.neighbours(NEIGHBOURS);
         let groups = cluster::link(rows, &neighbours, background.threshold(STRICTNESS));
@@ -76,15 +75,16 @@ impl<'a> Reranker<'a> {
             terms.iter_mut().for_each(|term| term.1 /= length);
             terms
         };
-        Self { rows, contexts: neighbours.par_iter().enumerate().map(context).collect() }
+        Self { contexts: neighbours.par_iter().enumerate().map(context).collect() }
     }
 
-    /// Re-ranks a block of plain scores: those of the pages from `first` on, against all pages.
-    pub fn rescore(&self, first: usize, block: &mut [f32]) {
-        let pages = self.rows.len();
+    /// Re-ranks a block of plain scores: those of the pages from `first` on, against all the
+    /// gallery's `rows`.
+    pub fn rescore(&self, rows: &[&[f32]], first: usize, block: &mut [f32]) {
+        let pages = rows.len();
         let contexts = self.contexts[first..][..block.len() / pages].par_iter();
-        let queries: Vec<Vec<f32>> = contexts.map(|terms| sum(self.rows, terms)).collect();
-        let against_pages = scores::matrix(&crate::slices(&queries), self.rows);
+        let queries: Vec<Vec<f32>> = contexts.map(|terms| sum(rows, terms)).collect();
+        let against_pages = scores::matrix(&crate::slices(&queries), rows);
         block.par_chunks_mut(pages).zip(against_pages.par_chunks(pages)).for_each(
             |(scores, against)| {
                 for (score, terms) in scores.iter_mut().zip(&self.contexts) {
@@ -119,8 +119,11 @@ pub fn nearest(
     let rows: Vec<&[f32]> =
         shortlist.iter().map(|hit| gallery.rows[hit.page]).chain([query]).collect();
     let mut scores: Vec<f32> = shortlist.iter().map(|hit| hit.score).chain([1.0]).collect();
-    Reranker::within(Gallery { rows: &rows, index: None }, background)
-        .rescore(shortlist.len(), &mut scores);
+    Reranker::within(Gallery { rows: &rows, index: None }, background).rescore(
+        &rows,
+        shortlist.len(),
+        &mut scores,
+    );
     let best = scores::best(&scores[..shortlist.len()], count, |at| wanted(shortlist[at].page));
     best.into_iter().map(|hit| Hit { page: shortlist[hit.page].page, ..hit }).collect()
 }
@@ -150,7 +153,7 @@ mod tests {
         let rows = population.rows();
         let gallery = Gallery { rows: &rows, index: None };
         let mut scores = scores::matrix(&rows[7..8], &rows);
-        Reranker::new(gallery).rescore(7, &mut scores);
+        Reranker::new(gallery).rescore(&rows, 7, &mut scores);
         let found = nearest(gallery, &Background::of(&rows), rows[7], 5, |page| page != 7);
         assert_eq!(found.len(), 5);
         for (found, expected) in found.iter().zip(scores::best(&scores, 5, |page| page != 7)) {

@@ -31,6 +31,8 @@ use votes::{GROUP, LINE, MOST_PLANES, Question};
 const CENTRE_SAMPLE: usize = 512;
 /// The pages in one line of a plane.
 const LINE_PAGES: usize = 8 * LINE;
+/// The pages in a segment of [`Index::in_memory`].
+const IN_MEMORY_PAGES: usize = 16_384;
 
 /// Bytes that a segment reads in place: a memory map, or a vector.
 pub type Bytes = Box<dyn AsRef<[u8]> + Send + Sync>;
@@ -135,6 +137,17 @@ impl Index {
         Self { centre, segments }
     }
 
+    /// An index of `rows` that is kept nowhere.
+    pub fn in_memory(rows: &[&[f32]]) -> Self {
+        let centre = centre(rows);
+        let segment = |rows: &[&[f32]]| Segment {
+            bytes: Box::new(Segment::encode(rows, &centre)),
+            pages: rows.len(),
+        };
+        let segments = rows.chunks(IN_MEMORY_PAGES).map(segment).collect();
+        Self { centre, segments }
+    }
+
     /// Each page's estimated score from at most `planes` signs, plus that many `deviations`.
     pub(crate) fn estimates(&self, query: &[f32], planes: usize, deviations: f32) -> Vec<f32> {
         let ballot = self.ballot(query, planes);
@@ -179,18 +192,6 @@ impl Index {
 }
 
 #[cfg(test)]
-impl Index {
-    pub(crate) fn of(rows: &[&[f32]], segment_pages: usize) -> Self {
-        let centre = centre(rows);
-        let segment = |rows: &[&[f32]]| {
-            Segment::new(Box::new(Segment::encode(rows, &centre)), rows.len(), centre.len())
-        };
-        let segments = rows.chunks(segment_pages).filter_map(segment).collect();
-        Self::new(centre, segments)
-    }
-}
-
-#[cfg(test)]
 mod tests {
     use super::*;
     use crate::testing::Population;
@@ -203,7 +204,11 @@ mod tests {
             ductus_numeric::normalise(vector);
         }
         let rows = population.rows();
-        let index = Index::of(&rows, 700);
+        let centre = centre(&rows);
+        let segment = |rows: &[&[f32]]| {
+            Segment::new(Box::new(Segment::encode(rows, &centre)), rows.len(), 2000)
+        };
+        let index = Index::new(centre.clone(), rows.chunks(700).filter_map(segment).collect());
         let (estimates, raised) =
             (index.estimates(rows[0], 512, 0.0), index.estimates(rows[0], 512, 1.0));
         let errors: Vec<f32> = (1..rows.len())

@@ -1,0 +1,28 @@
+//! Pages as JPEG files that any browser can show.
+
+use image::codecs::jpeg::JpegEncoder;
+use image::{GrayImage, imageops};
+
+use crate::{AnswerError, Collection, Query};
+
+const QUALITY: u8 = 85;
+
+impl Collection {
+    /// The query's pixels, shrunk if need be to fit a square of `side` pixels, as a JPEG file.
+    pub fn picture(&self, query: &Query, side: u16) -> Result<Vec<u8>, AnswerError> {
+        Ok(jpeg(query.decode(&self.bytes(query)?)?, side))
+    }
+}
+
+fn jpeg(mut page: GrayImage, side: u16) -> Vec<u8> {
+    let scale = f64::from(side) / f64::from(page.width().max(page.height()));
+    if scale < 1.0 {
+        let scaled = |length: u32| (f64::from(length) * scale).round().max(1.0) as u32;
+        page = imageops::thumbnail(&page, scaled(page.width()), scaled(page.height()));
+    }
+    let mut bytes = Vec::new();
+    JpegEncoder::new_with_quality(&mut bytes, QUALITY)
+        .encode_image(&page)
+        .expect("both sides fit in 16 bits");
+    bytes
+}

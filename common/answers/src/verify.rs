@@ -1,0 +1,227 @@
+//! How strongly does this page point to this writer?
+//!
+//! The answer is a likelihood ratio: how much more probable the score is if the known writer wrote
+//! the page than if another member of the reference population did. It is never a probability of
+//! authorship, which would take prior odds that only the case can give.
+
+use ductus_numeric::dot;
+use ductus_retrieval::background::Background;
+use ductus_retrieval::calibrate::Fit;
+use serde::Serialize;
+
+use crate::query::each_usable;
+use crate::{AnswerError, Calibration, Collection, Query};
+
+/// The least writing, in letters, on which a ratio is given: about one full line.
+const FEWEST_LETTERS: u32 = 40;
+/// The outline of a letter, in text sizes.
+const OUTLINE_PER_LETTER: f32 = 7.0;
+
+/// One page of a comparison.
+#[derive(Debug, Serialize)]
+pub struct Exhibit {
+    /// The page's name.
+    pub name: String,
+    /// The SHA-256 of its whole file.
+    pub sha256: String,
+    /// Roughly how many letters it holds.
+    pub letters: u32,
+    /// Whether the archive holds this page, or another scan of it.
+    pub in_archive: bool,
+    /// The page.
+    #[serde(skip)]
+    pub query: Query,
+    #[serde(skip)]
+    vector: Vec<f32>,
+}
+
+/// What a calibration makes of a score.
+#[derive(Debug, Serialize)]
+pub struct Evidence {
+    /// Whether the ratio is at the limit of what the reference writers can show.
+    pub bounded: bool,
+    /// The least score to accept at the calibration's false-accept rate, if its writers show one.
+    pub threshold: Option<f32>,
+    /// That rate.
+    pub false_accept: f64,
+    /// The fit that is nearest to this comparison.
+    #[serde(skip)]
+    pub fit: Fit,
+}
+
+/// The outcome of a comparison.
+#[derive(Debug, Serialize)]
+pub struct Verification {
+    /// The mean cosine of the questioned page with the known ones.
+    pub score: f32,
+    /// The likelihood ratio in log₁₀: above 0 for one writer, and below for two.
+    pub log10_lr: Option<f64>,
+    /// Why there is no ratio.
+    pub reason: Option<String>,
+    /// More about the ratio.
+    #[serde(flatten)]
+    pub evidence: Option<Evidence>,
+    /// The questioned page.
+    pub questioned: Exhibit,
+    /// The known pages.
+    pub known: Vec<Exhibit>,
+}
+
+impl Verification {
+    /// The result in words.
+    pub fn statement(&self) -> String {
+        let (Some(log10_lr), Some(evidence)) = (self.log10_lr, &self.evidence) else {
+            return format!("No likelihood ratio: {}.", self.reason.as_deref().unwrap_or_default());
+        };
+        let [one, other] = [
+            "the known writer wrote the questioned page",
+            "another writer of the reference population wrote it",
+        ];
+        // Two digits are all that a calibration supports.
+        let unit = 10f64.powf(log10_lr.abs().floor() - 1.0);
+        let times = (10f64.powf(log10_lr.abs()) / unit).round() * unit;
+        let (about, digits) =
+            (if evidence.bounded { "at least" } else { "about" }, usize::from(times < 10.0));
+        let direction = if log10_lr >= 0.0 { "more" } else { "less" };
+        format!(
+            "This score is {about} {times:.digits$} times {direction} probable if {one} than if {other}."
+        )
+    }
+}
+
+impl Collection {
+    /// Compares the page that `questioned` names with those that `known` name.
+    pub fn verify(
+        &self,
+        questioned: &str,
+        known: &[String],
+        calibration: Option<&Calibration>,
+    ) -> Result<Verification, AnswerError> {
+        let rows = self.rows();
+        let background = Background::rough(&rows);
+        let Ok([questioned]) =
+            <[Exhibit; 1]>::try_from(self.exhibits(self.queries(questioned)?, &background)?)
+        else {
+            return Err(AnswerError::SeveralQuestioned(questioned.into()));
+        };
+        let queries: Result<Vec<_>, _> = known.iter().map(|text| self.queries(text)).collect();
+        let mut known: Vec<Exhibit> = Vec::new();
+        for exhibit in self.exhibits(queries?.concat(), &background)? {
+            match known
+                .iter()
+                .find(|other| background.is_duplicate(dot(&other.vector, &exhibit.vector)))
+            {
+                Some(other) => tracing::warn!(
+                    "{:?} is left out: it shows the same page as {:?}",
+                    exhibit.name,
+                    other.name
+                ),
+                None => known.push(exhibit),
+            }
+        }
+
+        let scores: Vec<f32> =
+            known.iter().map(|exhibit| dot(&questioned.vector, &exhibit.vector)).collect();
+        if let Some((copy, _)) =
+            known.iter().zip(&scores).find(|&(_, &score)| background.is_duplicate(score))
+        {
+            tracing::warn!(
+                "{:?} seems to show the questioned page itself, and so is no evidence",
+                copy.name
+            );
+        }
+        let score = scores.iter().sum::<f32>() / scores.len() as f32;
+        let mut verification =
+            Verification { score, log10_lr: None, reason: None, evidence: None, questioned, known };
+        match self.usable(calibration, &verification) {
+            Ok(calibration) => verification.weigh(calibration),
+            Err(reason) => verification.reason = Some(reason),
+        }
+        Ok(verification)
+    }
+
+    /// Even an archive's page is described afresh, so that its hash and its vector are of one file.
+    fn exhibits(
+        &self,
+        queries: Vec<Query>,
+        background: &Background,
+    ) -> Result<Vec<Exhibit>, AnswerError> {
+        let model = self.model()?;
+        let mut exhibits = each_usable(queries, |query| {
+            let bytes = self.bytes(&query)?;
+            let pixels = query.decode(&bytes)?;
+            let vector = query.vector(model, &pixels)?;
+            let letters = ductus_ink::find(&pixels)
+                .map_or(0.0, |ink| ink.contour_length() / ink.text_size() / OUTLINE_PER_LETTER);
+            let (sha256, in_archive) = (sha256(&bytes), query.page().is_some());
+            Ok(Exhibit {
+                name: query.name.clone(),
+                sha256,
+                letters: letters as u32,
+                in_archive,
+                query,
+                vector,
+            })
+        })?;
+        let rows = self.rows();
+        for exhibit in exhibits.iter_mut().filter(|exhibit| !exhibit.in_archive) {
+            let nearest = self.gallery(&rows)?.nearest(&[&exhibit.vector], 1, |_, _| true).concat();
+            exhibit.in_archive = nearest.iter().any(|hit| background.is_duplicate(hit.score));
+        }
+        Ok(exhibits)
+    }
+
+    /// The calibration, or why no ratio can be given.
+    fn usable<'c>(
+        &self,
+        calibration: Option<&'c Calibration>,
+        verification: &Verification,
+    ) -> Result<&'c Calibration, String> {
+        let calibration = calibration
+            .ok_or("the archive is not calibrated; run `ductus calibrate` with labelled pages")?;
+        if calibration.model_hash != self.archive.manifest().model_hash {
+            return Err("the calibration is for another model; run `ductus calibrate` again".into());
+        }
+        let known = verification.known.iter().map(|exhibit| exhibit.letters).sum();
+        match [("questioned", verification.questioned.letters), ("known", known)]
+            .into_iter()
+            .find(|side| side.1 < FEWEST_LETTERS)
+        {
+            Some((side, letters)) => Err(format!(
+                "too little {side} writing: about {letters} letters, where {FEWEST_LETTERS} are needed"
+            )),
+            None => Ok(calibration),
+        }
+    }
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
+    digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl Verification {
+    /// Each new scan in a pair moves its score half of the way from one fit to the other.
+    fn weigh(&mut self, calibration: &Calibration) {
+        let novelty = |exhibit: &Exhibit| f64::from(!exhibit.in_archive);
+        let known = self.known.iter().map(novelty).sum::<f64>() / self.known.len() as f64;
+        let share = (novelty(&self.questioned) + known) / 2.0;
+        let mix = |own: f64, new: f64| own + share * (new - own);
+
+        let [own, new] = [&calibration.own_pages, &calibration.new_scans]
+            .map(|fits| &fits[self.known.len().min(fits.len()) - 1]);
+        let fit = if share < 0.5 { own } else { new };
+        let [least, most] = fit.likelihood.bounds;
+        let log10_lr =
+            mix(own.likelihood.unbounded(self.score), new.likelihood.unbounded(self.score));
+        let thresholds = own.operating_point.zip(new.operating_point);
+        self.log10_lr = Some(log10_lr.clamp(least, most));
+        self.evidence = Some(Evidence {
+            bounded: !(least..=most).contains(&log10_lr),
+            threshold: thresholds
+                .map(|(own, new)| mix(own.threshold.into(), new.threshold.into()) as f32),
+            false_accept: calibration.false_accept,
+            fit: fit.clone(),
+        });
+    }
+}
