@@ -97,7 +97,7 @@ impl Collection {
         }
 
         let model = self.model()?;
-        let held_out = match model.recipe().page_whitening.is_some() {
+        let held_out = match model.whitened_own_pages() {
             true => hold_out(model, &rows, labels, &writers, &background)?.fits(false_accept),
             false => Vec::new(),
         };

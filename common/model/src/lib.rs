@@ -18,7 +18,6 @@ mod overrides;
 mod page_whitening;
 mod presets;
 mod recipe;
-mod unfinish;
 
 pub use ductus_ink::NoWriting;
 pub use error::ModelError;
