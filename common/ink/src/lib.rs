@@ -125,6 +125,6 @@ impl Ink {
     /// The part of [`Ink::render`] that has this top left `corner` and `size`. It may reach beyond
     /// the page, where all is paper.
     pub fn render_window(&self, scale: f32, corner: [i32; 2], size: [u32; 2]) -> GrayImage {
-        render::coverage(&self.rows, scale * self.step, corner, size)
+        render::coverage(ductus_numeric::level(), &self.rows, scale * self.step, corner, size)
     }
 }
