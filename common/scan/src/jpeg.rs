@@ -125,7 +125,7 @@ impl<'a> Stream<'a> {
         };
         let channels = output.num_components();
         Converter::new(Layout { inverted, channels, ..Layout::new(colour, 8) })?
-            .convert_all(&samples, self.size)
+            .convert_all(&samples[..], self.size)
     }
 }
 

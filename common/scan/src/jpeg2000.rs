@@ -11,14 +11,20 @@ use crate::{Cost, Pages, Size};
 /// read from a smaller level of its wavelet pyramid: in colour, one of over 50 megapixels.
 const MOST_SCRATCH: u64 = 800_000_000;
 
+/// A lossy page of more pixels than this, as A4 has at 600 dpi, is read at half its size, in a third
+/// of the time. Its writing is far larger than the size at which it will be described.
+const MOST_LOSSY_PIXELS: u64 = 30_000_000;
+
 pub(crate) struct Jpeg2000<'a>(pub &'a [u8]);
 
 impl Jpeg2000<'_> {
     /// How many times to halve the page, and what decoding then takes.
     fn plan(&self) -> Result<(u8, Cost)> {
         let info = rusty_jpx::info(self.0)?;
-        Size::new(info.width, info.height)?;
-        for halvings in 0..=info.max_reduce.min(16) {
+        let is_oversampled =
+            Size::new(info.width, info.height)?.pixels() > MOST_LOSSY_PIXELS && !info.reversible;
+        let most = info.max_reduce.min(16);
+        for halvings in u8::from(is_oversampled).min(most)..=most {
             let size =
                 Size::new(info.width.div_ceil(1 << halvings), info.height.div_ceil(1 << halvings))?;
             let scratch = 4 * planes_held(&info) * size.pixels();

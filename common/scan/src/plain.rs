@@ -47,7 +47,7 @@ impl Pages for Plain<'_> {
 
         let mut samples = vec![0; decoder.total_bytes() as usize];
         decoder.read_image(&mut samples)?;
-        let page = converter.convert_all(&samples, size)?;
+        let page = converter.convert_all(&samples[..], size)?;
         Ok(orientation::upright(page, turn))
     }
 }

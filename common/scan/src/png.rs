@@ -3,16 +3,20 @@
 use std::io::Cursor;
 
 use image::GrayImage;
-use png::{ColorType, Decoder, DecodingError, Info, Reader, Transformations};
+use png::{
+    ColorType, Decoder, DecodingError, Encoder, EncodingError, Info, Reader, Transformations,
+};
 
 use crate::error::{Fault, Result};
 use crate::samples::{Colour, Converter, Layout, blend, luma};
 use crate::{Cost, Pages, Size, orientation};
 
+type Rows<'a> = Reader<Cursor<&'a [u8]>>;
+
 pub(crate) struct Png<'a>(pub &'a [u8]);
 
 impl Png<'_> {
-    fn header(&self) -> Result<(Reader<Cursor<&[u8]>>, Size, Layout)> {
+    fn header(&self) -> Result<(Rows<'_>, Size, Layout)> {
         let mut decoder = Decoder::new(Cursor::new(self.0));
         decoder.set_ignore_text_chunk(true);
         decoder.set_ignore_iccp_chunk(true);
@@ -48,7 +52,7 @@ impl Pages for Png<'_> {
         let page = if reader.info().interlaced {
             let mut frame = vec![0; row_bytes * size.height()];
             reader.next_frame(&mut frame)?;
-            converter.convert_all(&frame, size)?
+            converter.convert_all(&frame[..], size)?
         } else {
             let mut page = size.canvas();
             for grey in page.chunks_exact_mut(size.width()) {
@@ -66,6 +70,15 @@ impl Pages for Png<'_> {
             orientation::from_exif(reader.info().exif_metadata.as_deref()),
         ))
     }
+}
+
+/// Makes a file around the compressed rows of an 8-bit image.
+pub(crate) fn around(rows: &[u8], size: Size, kind: ColorType) -> Result<Vec<u8>, EncodingError> {
+    let mut file = Vec::with_capacity(rows.len() + 100);
+    let mut encoder = Encoder::new(&mut file, size.width() as u32, size.height() as u32);
+    encoder.set_color(kind);
+    encoder.write_header()?.write_chunk(png::chunk::IDAT, rows)?;
+    Ok(file)
 }
 
 fn palette(info: &Info) -> Result<Colour> {

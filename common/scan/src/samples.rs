@@ -9,6 +9,8 @@
 //! with R = (1 − C)(1 − K) and so on for CMYK, and a pixel of opacity α is laid on white:
 //! α grey + (1 − α). Colour profiles are ignored: they change no stroke's shape.
 
+use std::io::Read;
+
 use fearless_simd::dispatch;
 use image::GrayImage;
 
@@ -124,11 +126,12 @@ impl Converter {
     }
 
     /// Converts the rows of a whole page.
-    pub fn convert_all(mut self, samples: &[u8], size: Size) -> Result<GrayImage> {
-        let mut rows = samples.chunks_exact(self.layout.row_bytes(size.width()));
+    pub fn convert_all(mut self, mut samples: impl Read, size: Size) -> Result<GrayImage> {
+        let mut row = vec![0; self.layout.row_bytes(size.width())];
         let mut page = size.canvas();
         for grey in page.chunks_exact_mut(size.width()) {
-            self.convert(rows.next().ok_or(Fault::CutOff)?, grey);
+            samples.read_exact(&mut row)?;
+            self.convert(&row, grey);
         }
         Ok(page)
     }

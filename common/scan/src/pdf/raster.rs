@@ -8,11 +8,13 @@ use hayro_ccitt::EncodingMode;
 use hayro_syntax::Filter;
 use hayro_syntax::object::{Array, Dict, Object, Stream};
 use image::GrayImage;
+use png::ColorType;
 
 use super::colour;
 use crate::error::{Fault, Result};
 use crate::fax::Fax;
 use crate::jpeg2000::Jpeg2000;
+use crate::png::Png;
 use crate::samples::{Colour, Converter, Layout, invert};
 use crate::{Cost, MAX_PIXELS, Pages, Size, jpeg};
 
@@ -55,6 +57,8 @@ impl<'a> Raster<'a> {
             Some(Filter::JpxDecode) => return Jpeg2000(&self.coded()?).cost(0),
             Some(Filter::CcittFaxDecode) => 0,
             Some(Filter::Jbig2Decode) => self.jbig2_memory(),
+            Some(Filter::FlateDecode) if self.predictor() == 1 => 0,
+            Some(Filter::FlateDecode) if self.png_kind().is_some() => self.stream.raw_data().len(),
             // The samples are unpacked whole, into a buffer that grows by doubling.
             _ => 2 * self.layout.row_bytes(self.size.width()) * self.size.height(),
         };
@@ -83,13 +87,41 @@ impl<'a> Raster<'a> {
             }
             Some(Filter::CcittFaxDecode) => self.shade(self.decode_fax()?),
             Some(Filter::Jbig2Decode) => self.shade(self.decode_jbig2()?),
+            Some(Filter::FlateDecode) if self.predictor() == 1 => {
+                Converter::new(self.layout.clone())?
+                    .convert_all(ZlibDecoder::new(&*self.coded()?), self.size)
+            }
+            Some(Filter::FlateDecode) if let Some(kind) = self.png_kind() => {
+                Png(&crate::png::around(&self.coded()?, self.size, kind).map_err(Fault::damaged)?)
+                    .decode(0)
+            }
             _ => {
                 let samples = self
                     .stream
                     .decoded()
                     .map_err(|_| Fault::damaged("an image cannot be unpacked"))?;
-                Converter::new(self.layout.clone())?.convert_all(&samples, self.size)
+                Converter::new(self.layout.clone())?.convert_all(&samples[..], self.size)
             }
+        }
+    }
+
+    fn predictor(&self) -> u8 {
+        self.parameters().get("Predictor").unwrap_or(1)
+    }
+
+    /// The kind of PNG whose data this image is, byte for byte. As such it is read a row at a time.
+    fn png_kind(&self) -> Option<ColorType> {
+        let Layout { channels, bits, inverted, .. } = self.layout;
+        let stated = |key, default| self.parameters().get::<usize>(key).unwrap_or(default);
+        let rows = [stated("Columns", 1), stated("Colors", 1), stated("BitsPerComponent", 8)];
+        let is_png = self.predictor() >= 10
+            && rows == [self.size.width(), channels, 8]
+            && bits == 8
+            && !inverted;
+        match (&self.layout.colour, channels) {
+            (Colour::Grey, 1) if is_png => Some(ColorType::Grayscale),
+            (Colour::Rgb, 3) if is_png => Some(ColorType::Rgb),
+            _ => None,
         }
     }
 

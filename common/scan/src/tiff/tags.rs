@@ -74,7 +74,8 @@ impl<'a> Image<'a> {
             coding,
         };
         if image.planes > 1
-            && !(matches!(image.coding, Coding::Samples { .. }) && image.layout.bits % 8 == 0)
+            && !(matches!(image.coding, Coding::Samples { .. })
+                && image.layout.bits.is_multiple_of(8))
         {
             return Err(Fault::unsupported("separate planes of packed or JPEG samples"));
         }
@@ -205,7 +206,7 @@ fn coding<'a>(tags: &Directory, file: &'a [u8], layout: &Layout) -> Result<Codin
     let predicts = matches!(compression, Compression::Lzw | Compression::Deflate);
     let differenced = match tags.number(Tag::Predictor).filter(|_| predicts).unwrap_or(1) {
         1 => false,
-        2 if layout.bits % 8 == 0 => true,
+        2 if layout.bits.is_multiple_of(8) => true,
         other => {
             return Err(Fault::unsupported(format!(
                 "predictor {other} on {}-bit samples",

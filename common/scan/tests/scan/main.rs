@@ -2,6 +2,7 @@
 
 mod damage;
 mod outcomes;
+mod refusals;
 
 use std::path::Path;
 
