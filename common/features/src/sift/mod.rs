@@ -69,10 +69,10 @@ pub fn detect_and_describe(page: &GrayImage) -> (Vec<Keypoint>, Descriptors) {
     features
 }
 
-/// The most working memory, in bytes, that a page takes besides itself and its descriptors.
+/// The working memory, in bytes, that a page of this many pixels needs at most if it is no more
+/// than 16 times as wide as it is tall. The page and its descriptors come on top.
 pub fn memory(pixels: u64) -> u64 {
-    // Floats for a doubled page, in every layer and the input, and as much again for the other
-    // octaves. Few rows of them are held, and a small page has fewer still.
-    let bytes = 2 * (LAYERS as u64 + 3) * size_of::<f32>() as u64;
-    bytes * (4 * pixels).min((2 * WIDEST * plane::HELD_ROWS) as u64)
+    let width = (4 * pixels.isqrt()).min(WIDEST as u64);
+    // Every layer and the input at twice the page's width, and as much again for the other octaves.
+    4 * width * ((LAYERS + 2) * plane::HELD_ROWS * size_of::<f32>()) as u64
 }
