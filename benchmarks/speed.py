@@ -148,13 +148,16 @@ BENCHMARKS: dict[str, Callable[[Bench], object]] = {
     "default": default,
     "colour": colour,
     "threads": threads,
+    "scans": script("scans.py"),
+    "search": script("search.py"),
+    "network": script("network.py"),
 }
 
 
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("names", nargs="*", help=f"all, or some of: {', '.join(BENCHMARKS)}")
-    parser.add_argument("--share", type=float, default=1, help="use this share of the writers")
+    parser.add_argument("--share", type=float, default=1, help="of the writers, for a trial")
     args = parser.parse_intermixed_args()
     if unknown := set(args.names) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
