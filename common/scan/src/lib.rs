@@ -10,6 +10,7 @@ mod format;
 mod jpeg;
 mod jpeg2000;
 mod litter;
+mod memory_map;
 mod orientation;
 mod pdf;
 mod plain;

@@ -3,6 +3,7 @@
 use image::GrayImage;
 
 use crate::error::{Fault, Result};
+use crate::memory_map::prefer_large_pages;
 
 /// The most pixels that a page may have. A0 at 600 dpi has 558 million.
 pub const MAX_PIXELS: u64 = 600_000_000;
@@ -43,6 +44,8 @@ impl Size {
 
     /// A black page. The system backs it only as it is written, so a lying header costs nothing.
     pub fn canvas(self) -> GrayImage {
-        GrayImage::new(self.width, self.height)
+        let mut page = GrayImage::new(self.width, self.height);
+        prefer_large_pages(&mut page);
+        page
     }
 }
