@@ -49,8 +49,12 @@ async fn main() -> anyhow::Result<()> {
 
     let Tally { reports, em_starts, .. } = &*tally.lock().unwrap();
     let (first, last) = em_starts.first().zip(em_starts.last()).context("there was no EM pass")?;
-    let busy = (pause * em_starts.len() as u32).div_duration_f64((*last - *first + pause) * workers);
-    println!("{}", serde_json::json!({ "reports": reports, "em_reports": em_starts.len(), "busy": busy }));
+    let busy =
+        (pause * em_starts.len() as u32).div_duration_f64((*last - *first + pause) * workers);
+    println!(
+        "{}",
+        serde_json::json!({ "reports": reports, "em_reports": em_starts.len(), "busy": busy })
+    );
     Ok(())
 }
 
@@ -65,7 +69,8 @@ async fn work(dialer: Dialer, pause: Duration, tally: Arc<Mutex<Tally>>) -> anyh
             None => continue,
             Some(Next::Assignment(assignment)) => assignment,
             Some(Next::Ending(_)) => {
-                return Ok(drop(client.leave(wire::LeaveRequest { worker, problem: None }).await?));
+                client.leave(wire::LeaveRequest { worker, problem: None }).await?;
+                return Ok(());
             }
         };
         let task = Task::try_from(assignment.task.context("no task")?)?;
@@ -77,7 +82,8 @@ async fn work(dialer: Dialer, pause: Duration, tally: Arc<Mutex<Tally>>) -> anyh
             tally.lock().unwrap().em_starts.push(Instant::now());
         }
         let (model, folders) = (tally.lock().unwrap().model.clone(), welcome.clone());
-        let invented = tokio::task::spawn_blocking(move || invent(&task, model.map(|m| m.1), folders));
+        let invented =
+            tokio::task::spawn_blocking(move || invent(&task, model.map(|m| m.1), folders));
         tokio::time::sleep(pause).await;
         let outcome = Outcome { skipped: Default::default(), product: invented.await?? };
         let result = Some(report_request::Result::Outcome(outcome.into()));
@@ -87,7 +93,8 @@ async fn work(dialer: Dialer, pause: Duration, tally: Arc<Mutex<Tally>>) -> anyh
 }
 
 async fn fetch(client: &mut Client, hash: &str, tally: &Mutex<Tally>) -> anyhow::Result<()> {
-    let mut pieces = client.fetch_model(wire::ModelRequest { hash: hash.into() }).await?.into_inner();
+    let mut pieces =
+        client.fetch_model(wire::ModelRequest { hash: hash.into() }).await?.into_inner();
     let mut bytes = Vec::new();
     while let Some(piece) = pieces.message().await? {
         bytes.extend_from_slice(&piece.bytes);
@@ -100,15 +107,24 @@ async fn fetch(client: &mut Client, hash: &str, tally: &Mutex<Tally>) -> anyhow:
 }
 
 /// A product that passes the coordinator's checks, for a recipe with one stream.
-fn invent(task: &Task, model: Option<Arc<Model>>, folders: wire::JoinReply) -> anyhow::Result<Product> {
+fn invent(
+    task: &Task,
+    model: Option<Arc<Model>>,
+    folders: wire::JoinReply,
+) -> anyhow::Result<Product> {
     let Some(model) = model else { return Ok(Product::Counts(vec![1; task.pages.len()])) };
     Ok(match &task.work {
         Work::Count => unreachable!("pages are counted before there is a model"),
         Work::Sample { .. } => {
             let dim = model.recipe().streams[0].features.dim();
-            let noise = (0..STORED * dim / 32).map(|i| ductus_archive::checksum(format!("{i}{}", task.pages[0].file).as_bytes()));
-            let chunk = Chunk(vec![vec![Descriptors::new(dim, noise.collect::<String>().into_bytes())]]);
-            Product::Chunk { name: chunk.write(&Location::from_text(folders.work_folder))?, descriptors: CLAIMED }
+            let noise = (0..STORED * dim / 32)
+                .map(|i| ductus_archive::checksum(format!("{i}{}", task.pages[0].file).as_bytes()));
+            let chunk =
+                Chunk(vec![vec![Descriptors::new(dim, noise.collect::<String>().into_bytes())]]);
+            Product::Chunk {
+                name: chunk.write(&Location::from_text(folders.work_folder))?,
+                descriptors: CLAIMED,
+            }
         }
         Work::Accumulate { chunks } => {
             let (ubm, descriptors) = (&model.ubms()[0], CLAIMED * chunks.len() as u64);
@@ -127,7 +143,10 @@ fn invent(task: &Task, model: Option<Arc<Model>>, folders: wire::JoinReply) -> a
             let rows: Vec<Row> = task.pages.iter().map(|page| Row::new(page, 1)).collect();
             let shard = Shard::write(&folder, &rows, &vec![1.0; rows.len()])?;
             let bytes = shard.bytes + (4 * rows.len() * (model.dimensions() - 1)) as u64;
-            File::options().write(true).open(format!("{folder}/{}.npy", shard.name))?.set_len(bytes)?;
+            File::options()
+                .write(true)
+                .open(format!("{folder}/{}.npy", shard.name))?
+                .set_len(bytes)?;
             Product::Shard(Shard { bytes, ..shard })
         }
     })

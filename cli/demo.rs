@@ -1,8 +1,70 @@
 //! `ductus demo`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::Context;
+use ductus_answers::{Collection, SearchOptions};
+use ductus_archive::Location;
+use ductus_coordinator::{Job, Learning, ModelSource, Options};
+use ductus_model::{Model, Preset, Recipe};
+
+use crate::{output::Format, runtime::Resources};
+
+const WRITERS: u32 = 24;
+const PAGES_EACH: u32 = 4;
+const QUERY: &str = "w007_1.png";
+const NOTICE: &str =
+    "These pages are synthetic: `ductus demo` drew them, and no person wrote them.\n";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A new or empty folder for the pages and their archive
+    #[arg(long, value_name = "DIR", default_value = "ductus-demo")]
+    out: PathBuf,
+}
+
+pub fn run(Args { out }: Args) -> anyhow::Result<()> {
+    let (scans, archive) = (out.join("scans"), out.join("archive"));
+    draw(&out, &scans).with_context(|| format!("cannot draw the demo in {}", out.display()))?;
+    let model =
+        ModelSource::Learn(Learning::new(Model::untrained(Recipe::preset(Preset::Default), None)?));
+    let job = Job::new(vec![Location::new(&scans)], Location::new(&archive), model);
+    crate::run::execute(|| Ok(job), &Options::default(), &Resources::default(), 1)?;
+
+    let collection = Collection::open(&Location::new(&archive), None)?;
+    let options = SearchOptions { top: 5, rerank: false, exclude: None };
+    let answers = collection.search(&collection.samples_of(&[QUERY.to_owned()])?, options)?;
+    let (scans, archive) = (scans.display(), archive.display());
+    writeln!(
+        io::stdout(),
+        "{scans} holds {} synthetic pages: {PAGES_EACH} by each of {WRITERS} made-up hands, and \
+         easier than real ones.\nA name starts with its writer, which ductus was not told. \
+         The pages most like {QUERY}:\n",
+        WRITERS * PAGES_EACH
+    )?;
+    crate::search::print(&answers, Format::default())?;
+    Ok(writeln!(
+        io::stdout(),
+        "\nTry next:\n  ductus serve {archive}\n  ductus evaluate {archive} --labels prefix\n  \
+         ductus run YOUR-SCANS --out YOUR-ARCHIVE"
+    )?)
+}
+
+/// Draws the pages, unless an earlier demo has.
+fn draw(out: &Path, scans: &Path) -> anyhow::Result<()> {
+    let notice = out.join("README.txt");
+    std::fs::create_dir_all(out)?;
+    let ours = std::fs::read(&notice).is_ok_and(|text| text == NOTICE.as_bytes());
+    anyhow::ensure!(
+        ours || out.read_dir()?.next().is_none(),
+        "it holds other files; choose another --out"
+    );
+    std::fs::write(notice, NOTICE)?;
+    if !scans.join("labels.csv").exists() {
+        ductus_synth::write_archive(scans, 0, WRITERS, PAGES_EACH)?;
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Write},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use anyhow::Context;
@@ -13,9 +13,6 @@ use indicatif::{HumanCount, HumanDuration, HumanFloatCount};
 use serde_json::json;
 
 use crate::runtime::{self, Contact};
-
-/// A running job rewrites its status every few seconds, except in its short serial steps.
-const STALE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,15 +47,12 @@ fn ask(contact: Contact) -> anyhow::Result<JobStatus> {
 }
 
 fn of_folder(dir: &Location) -> anyhow::Result<(serde_json::Value, String)> {
-    let file = dir.join(STATUS_FILE);
-    let written = file
-        .entry()?
-        .map(|entry| SystemTime::UNIX_EPOCH + Duration::from_micros(entry.modified.unsigned_abs()));
-    if written.is_some_and(|written| written.elapsed().unwrap_or_default() < STALE)
-        && let Some(status) =
-            file.read_if_present()?.and_then(|bytes| serde_json::from_slice(&bytes).ok())
-    {
-        return Ok(running(&status));
+    if ductus_archive::is_held(dir)? {
+        let file = dir.join(STATUS_FILE).read_if_present()?;
+        let status = file.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        return Ok(running(
+            &status.unwrap_or(JobStatus { stage: "Starting".into(), ..JobStatus::default() }),
+        ));
     }
     let (pages, skipped) = match Archive::open(dir) {
         Ok(archive) => (archive.manifest().pages, archive.manifest().skipped),

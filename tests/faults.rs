@@ -173,9 +173,10 @@ fn sigterm_and_ctrl_c_stop_cleanly() {
         worker.signal("CONT");
         assert_says(&worker.exits(1), "tasks went back");
         coordinator.wait_for("left");
+        assert_eq!(json(drill.path(), "status out")["state"], "running");
         coordinator.signal(signal);
         assert_says(&coordinator.exits(1), "The same command goes on");
-        assert_eq!(json(drill.path(), "status out")["pages"], serde_json::Value::Null);
+        assert_eq!(json(drill.path(), "status out")["state"], "unfinished");
     }
     drill.run("").exits(0);
     drill.check();

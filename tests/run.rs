@@ -122,3 +122,14 @@ fn a_list_names_the_inputs_and_the_output_may_lie_among_them() {
     let summary = json(dir.path(), &format!("run scans --out scans/out {SMALL}"));
     assert_eq!([&summary["pages"], &summary["skipped"]], [4, 0]);
 }
+
+#[test]
+fn the_demo_says_that_it_is_synthetic_and_keeps_out_of_other_folders() {
+    let dir = with_scans(1);
+    assert_says(&fail(dir.path(), "demo --out scans"), "holds other files");
+    let (shown, _) = succeed(dir.path(), "demo");
+    for part in ["synthetic", "w007_2.png", "w007_3.png", "w007_4.png"] {
+        assert_says(&shown, part);
+    }
+    assert_eq!(succeed(dir.path(), "demo").0, shown);
+}

@@ -16,6 +16,7 @@ mod storage;
 
 pub use error::ArchiveError;
 pub use listing::{Listing, MAX_FILES, Part, list, read_list};
+pub use lock::is_held;
 pub use manifest::{FORMAT_VERSION, Manifest, PageRecord, Skipped};
 pub use output::Output;
 pub use page::Page;

@@ -59,6 +59,18 @@ impl Lock {
     }
 }
 
+/// Whether a live job holds `folder`.
+pub fn is_held(folder: &Location) -> Result<bool, ArchiveError> {
+    let location = folder.join(NAME);
+    let Some(entry) = location.entry()? else { return Ok(false) };
+    let Some(path) = location.as_path() else {
+        let renewed = SystemTime::UNIX_EPOCH + Duration::from_micros(entry.modified.unsigned_abs());
+        return Ok(renewed.elapsed().unwrap_or_default() < EXPIRY && location.read()? != RELEASED);
+    };
+    let file = File::open(path).map_err(|cause| location.failure("read", cause))?;
+    Ok(matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
 fn explain(folder: &Location, cause: io::Error) -> ArchiveError {
     match cause.kind() {
         io::ErrorKind::WouldBlock | io::ErrorKind::AlreadyExists => {
