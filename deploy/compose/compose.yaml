@@ -18,9 +18,9 @@ x-ductus: &ductus
 services:
   coordinator:
     <<: *ductus
-    build:
-      context: ../..
-      dockerfile: deploy/Dockerfile
+    # Workers start first, so that even the shortest job can tell them that it is done.
+    depends_on: [worker]
+    pull_policy: never
     # The join file tells workers this name. No port is published.
     hostname: coordinator
     command: >-
@@ -29,8 +29,9 @@ services:
 
   worker:
     <<: *ductus
-    depends_on: [coordinator]
-    pull_policy: never
+    build:
+      context: ../..
+      dockerfile: deploy/Dockerfile
     command: worker --join-file /join/join.json --threads ${THREADS:-1} --wait 30
 
 volumes:
