@@ -43,7 +43,7 @@ fn main() -> Result<()> {
             let vectors: Vec<_> =
                 counted.par_iter().map(|page| encoding.encode(&model.ubms()[0], page)).collect();
             let rows: Vec<&[f32]> = vectors.iter().map(Vec::as_slice).collect();
-            println!("{}", serde_json::to_string(&evaluate(&rows, &plan.writers, |_, _| {})?)?);
+            println!("{}", serde_json::to_string(&evaluate(&rows, &plan.writers, None)?)?);
         }
     }
     Ok(())
