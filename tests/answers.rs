@@ -1,1 +1,187 @@
-//! End-to-end tests: answers.
+//! The commands that question an archive, through the real binary.
+
+mod index;
+mod serve;
+
+use std::{fs, path::Path, process::Stdio};
+
+use image::{GrayImage, imageops};
+use serde_json::{Value, json as value};
+
+use crate::support::{SMALL, assert_says, ductus, fail, json, succeed, vectors, with_scans};
+
+/// A folder with `scans` by that many writers, and their archive `out`.
+fn with_archive(writers: u32) -> tempfile::TempDir {
+    let dir = with_scans(writers);
+    succeed(dir.path(), &format!("run scans --out out {SMALL}"));
+    dir
+}
+
+/// Saves a page that is in no archive.
+fn new_scan(dir: &Path, name: &str, writer: u32, page: u32) {
+    ductus_synth::page(1, writer, page).save(dir.join(name)).unwrap();
+}
+
+fn ids(answer: &Value) -> Vec<&str> {
+    answer["matches"].as_array().unwrap().iter().map(|hit| hit["id"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn search_takes_ids_scans_regions_and_folders() {
+    let dir = with_scans(6);
+    let dir = dir.path();
+    fs::create_dir(dir.join("scans/volume")).unwrap();
+    for (from, to) in
+        [("w001_1.png", "volume/a.png"), ("w001_2.png", "volume/b.png"), ("w001_3.png", "=1+1.png")]
+    {
+        fs::rename(dir.join("scans").join(from), dir.join("scans").join(to)).unwrap();
+    }
+    succeed(dir, &format!("run scans --out out {SMALL}"));
+    let [upper, lower] = [2, 3].map(|writer| ductus_synth::page(1, writer, 9));
+    let mut both = GrayImage::new(upper.width(), 2 * upper.height());
+    imageops::replace(&mut both, &upper, 0, 0);
+    imageops::replace(&mut both, &lower, 0, upper.height().into());
+    both.save(dir.join("both.png")).unwrap();
+
+    let found =
+        json(dir, "search out w004_1.png both.png@0,0,100%,50% both.png@0,50%,100%,50% --top 3");
+    for (answer, writer) in found.as_array().unwrap().iter().zip(["w004", "w002", "w003"]) {
+        assert!(
+            ids(answer).iter().all(|id| id.starts_with(writer) && *id != "w004_1.png"),
+            "{answer}"
+        );
+    }
+    let (stored, first) = (vectors(&dir.join("out")), &found[0]["matches"][0]);
+    let cosine = ductus_numeric::dot(&stored["w004_1.png"], &stored[ids(&found[0])[0]]);
+    assert!((first["score"].as_f64().unwrap() - f64::from(cosine)).abs() < 1e-5);
+    assert_eq!(first["duplicate"], false);
+
+    let copies = json(dir, "search out scans/volume --top 1");
+    assert_eq!([ids(&copies[0]), ids(&copies[1])], [["volume/a.png"], ["volume/b.png"]]);
+    assert_eq!(copies[0]["matches"][0]["duplicate"], true);
+
+    let page = ductus_synth::page(1, 5, 2);
+    let rescan = imageops::crop_imm(&page, 5, 3, page.width() - 9, page.height() - 4).to_image();
+    imageops::thumbnail(&rescan, rescan.width() * 3 / 4, rescan.height() * 3 / 4)
+        .save(dir.join("rescan.jpg"))
+        .unwrap();
+    let found = &json(dir, "search out rescan.jpg --top 2")[0];
+    assert_eq!(ids(found)[0], "w005_2.png");
+    assert_eq!([0, 1].map(|rank| found["matches"][rank]["duplicate"] == true), [true, false]);
+
+    for options in ["", "--rerank"] {
+        let found =
+            json(dir, &format!("search out volume/a.png --exclude folder --top 2 {options}"));
+        let mut found = ids(&found[0]);
+        found.sort_unstable();
+        assert_eq!(found, ["=1+1.png", "w001_4.png"]);
+    }
+    assert_says(&succeed(dir, "search out volume/a.png --csv").0, ",'=1+1.png,");
+
+    let mut unread = ductus(dir, "search out scans").stdout(Stdio::piped()).spawn().unwrap();
+    drop(unread.stdout.take());
+    assert!(unread.wait().unwrap().success());
+}
+
+#[test]
+fn bad_queries_say_what_to_do() {
+    let dir = with_scans(2);
+    let dir = dir.path();
+    GrayImage::from_pixel(600, 400, [255].into()).save(dir.join("scans/blank.png")).unwrap();
+    succeed(dir, &format!("run scans --out out {SMALL}"));
+    fs::write(dir.join("torn.png"), "not an image").unwrap();
+    new_scan(dir, "w002_2.png", 7, 1);
+    for (query, message) in [
+        ("w002_3", "ids look like \"w002_3.png\""),
+        ("blank.png", "was skipped"),
+        ("scans/blank.png", "no writing"),
+        ("torn.png", "cannot read \"torn.png\""),
+        ("w002_2.png", "write id:w002_2.png or ./w002_2.png"),
+        ("scans/w001_1.png#2", "numbered 1 to 1"),
+        ("w001_1.png@1,2,3", "is no region"),
+        ("w001_1.png@5000,0,9,9", "outside the page"),
+    ] {
+        assert_says(&fail(dir, &format!("search out {query}")), message);
+    }
+    assert_says(&fail(dir, "search scans w001_1.png"), "ductus run");
+    assert_says(&fail(dir, "calibrate out --labels prefix"), "the labels give 2");
+
+    fs::rename(dir.join("scans"), dir.join("moved")).unwrap();
+    succeed(dir, "search out id:w002_2.png");
+    assert_says(&fail(dir, "search out w001_1.png@0,0,100%,60%"), "--scans");
+    succeed(dir, "search out w001_1.png@0,0,100%,60% --scans moved");
+}
+
+#[test]
+fn known_writers_are_measured_named_and_grouped() {
+    let dir = with_archive(12);
+    let dir = dir.path();
+    let label = |(writer, page)| format!("w{writer:03}_{page};Hand {writer}\n");
+    let pages = (1..=9).flat_map(|writer| [(writer, 1), (writer, 2)]).chain([(10, 1), (77, 1)]);
+    fs::write(dir.join("hands.csv"), pages.map(label).collect::<String>()).unwrap();
+
+    let measured = json(dir, "evaluate out --labels hands.csv --distances d.csv");
+    let counts = ["queries", "gallery_only", "unlabelled_pages", "unmatched_labels", "top1"];
+    assert_eq!(value!(counts.map(|name| &measured[name])), value!([18, 1, 29, 1, 1.0]));
+    let (stored, matrix) =
+        (vectors(&dir.join("out")), fs::read_to_string(dir.join("d.csv")).unwrap());
+    let rows: Vec<Vec<&str>> = matrix.lines().map(|line| line.split(',').collect()).collect();
+    assert_eq!((rows.len(), rows[2].len(), rows[2][3]), (19, 20, "0"));
+    let cosine = ductus_numeric::dot(&stored[rows[2][0]], &stored[rows[5][0]]);
+    assert!((rows[2][6].parse::<f32>().unwrap() - (1.0 - cosine)).abs() < 1e-5);
+
+    new_scan(dir, "known.png", 3, 9);
+    let named = json(dir, "identify out w005_4.png known.png w012_1.png --labels hands.csv");
+    assert_eq!(
+        value!([0, 1, 2].map(|at| &named[at]["writer"])),
+        value!(["Hand 5", "Hand 3", null])
+    );
+
+    let grouped = json(dir, "cluster out");
+    let pages = grouped.as_array().unwrap();
+    let same_writer =
+        |a: &Value, b: &Value| a["id"].as_str().unwrap()[..4] == b["id"].as_str().unwrap()[..4];
+    assert_eq!(pages.len(), 48);
+    assert!(
+        pages.iter().all(|a| pages.iter().all(|b| same_writer(a, b) == (a["hand"] == b["hand"]))),
+        "{grouped}"
+    );
+}
+
+#[test]
+fn verify_gives_a_bounded_ratio_or_a_reason() {
+    let dir = with_archive(12);
+    let dir = dir.path();
+    let verify = |rest: &str| json(dir, &format!("verify out --questioned {rest}"));
+    let assert_declined = |rest: &str, reason: &str| {
+        let answer = verify(rest);
+        assert!(answer["score"].is_f64() && answer["log10_lr"].is_null());
+        assert_says(answer["reason"].as_str().unwrap(), reason);
+    };
+    let pair = "w001_1.png --known w001_2.png";
+    assert_declined(pair, "ductus calibrate");
+
+    succeed(dir, "calibrate out --labels prefix");
+    for (name, writer, page) in [("a.png", 40, 1), ("b.png", 40, 2), ("c.png", 41, 1)] {
+        new_scan(dir, name, writer, page);
+    }
+    let ratio = |rest: &str| verify(rest)["log10_lr"].as_f64().unwrap();
+    for same in [pair, "w001_1.png --known w001_2.png w001_3.png", "a.png --known b.png"] {
+        assert!(0.0 < ratio(same) && ratio(same) <= 22f64.log10() + 1e-9, "{same}");
+    }
+    for different in ["w001_1.png --known w002_2.png", "a.png --known c.png"] {
+        assert!(-12f64.log10() - 1e-9 <= ratio(different) && ratio(different) < 0.0, "{different}");
+    }
+    assert_declined("w001_1.png@0,0,25%,25% --known w001_2.png", "too little questioned writing");
+
+    let answer = verify(&format!("{pair} --report case.html"));
+    assert_says(
+        &fs::read_to_string(dir.join("case.html")).unwrap(),
+        answer["questioned"]["sha256"].as_str().unwrap(),
+    );
+
+    succeed(dir, &format!("run scans --out out {SMALL} --seed 5 --retrain"));
+    assert_declined(pair, "another model");
+    fs::write(dir.join("out/calibration.json"), "{").unwrap();
+    assert_says(&fail(dir, &format!("verify out --questioned {pair}")), "`ductus calibrate` again");
+}

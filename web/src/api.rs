@@ -145,12 +145,12 @@ struct Image {
     size: Size,
 }
 
-/// The longest side of a picture.
+/// The side of a square that is as large as the picture.
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Size {
-    Thumbnail = 560,
-    Page = 4000,
+    Thumbnail = 420,
+    Page = 3400,
 }
 
 fn image(session: &Session, Image { source, size }: Image) -> Result<Response, Failure> {

@@ -5,14 +5,14 @@
 //! changes one segment, wherever in the list it happens, and the folder needs no manifest.
 
 use ductus_archive::{Archive, ArchiveError, Bytes, Location, Shard, checksum};
-use ductus_retrieval::index::{self, Index, Segment};
+use ductus_retrieval::index::{Basis, Index, Segment};
 use rayon::prelude::*;
 
 /// Changes with the layout of a segment, and with it the names of all files.
 const FORMAT: &str = "signs-1";
 /// The mean size of a segment: long enough to be read at full speed, and quick to make again.
 const SEGMENT_PAGES: u64 = 16_384;
-const SUFFIXES: [&str; 2] = [".centre", ".signs"];
+const SUFFIXES: [&str; 2] = [".basis", ".signs"];
 
 /// The index of the archive's `rows`. What is missing is made, and saved if the folder allows it.
 pub(crate) fn open(archive: &Archive, rows: &[&[f32]]) -> Result<Index, ArchiveError> {
@@ -23,34 +23,30 @@ pub(crate) fn open(archive: &Archive, rows: &[&[f32]]) -> Result<Index, ArchiveE
         has_changed: false,
     };
     let manifest = archive.manifest();
-    let dimensions = rows[0].len();
 
-    let centre_name = folder.name(&manifest.model_hash, SUFFIXES[0]);
-    let stored = folder.read(&centre_name).filter(|bytes| bytes.len() == 4 * dimensions);
-    let centre = match stored.map(|bytes| bytemuck::pod_collect_to_vec::<u8, f32>(&bytes)) {
-        Some(centre) if centre.iter().all(|value| value.abs() <= 1.0) => centre,
-        _ => {
-            let centre = index::centre(rows);
-            folder.write(&centre_name, bytemuck::cast_slice(&centre));
-            centre
-        }
-    };
+    let name = folder.name(&manifest.model_hash, SUFFIXES[0]);
+    let stored = folder.read(&name).and_then(|bytes| Basis::from_bytes(&bytes, rows[0].len()));
+    let basis = stored.unwrap_or_else(|| {
+        let basis = Basis::of(rows);
+        folder.write(&name, &basis.to_bytes());
+        basis
+    });
 
-    let centre_hash = checksum(bytemuck::cast_slice(&centre));
+    let basis_hash = checksum(&basis.to_bytes());
     let (mut segments, mut rest) = (Vec::new(), rows);
     for shards in manifest.shards.split_inclusive(ends_a_run) {
         let pages = shards.iter().map(|shard| shard.rows).sum();
         let rows;
         (rows, rest) = rest.split_at(pages);
         let contents: String = shards.iter().map(|shard| shard.npy_blake3.as_str()).collect();
-        let name = folder.name(&(contents + &centre_hash), SUFFIXES[1]);
-        let segment = |bytes: Bytes| Segment::new(Box::new(Mapped(bytes)), pages, dimensions);
+        let name = folder.name(&(contents + &basis_hash), SUFFIXES[1]);
+        let segment = |bytes: Bytes| Segment::new(Box::new(Mapped(bytes)), pages, &basis);
         segments.push(match folder.read(&name).and_then(segment) {
             Some(segment) => segment,
             None => {
                 tracing::info!("indexing {pages} pages for search");
                 shards.par_iter().try_for_each(|shard| archive.vectors(shard).map(drop))?;
-                let bytes = Segment::encode(rows, &centre);
+                let bytes = Segment::encode(rows, &basis);
                 folder.write(&name, &bytes);
                 let saved = folder.read(&name).and_then(segment);
                 saved.or_else(|| segment(bytes.into())).expect("a new segment has its own size")
@@ -58,7 +54,7 @@ pub(crate) fn open(archive: &Archive, rows: &[&[f32]]) -> Result<Index, ArchiveE
         });
     }
     folder.tidy();
-    Ok(Index::new(centre, segments))
+    Ok(Index::new(basis, segments))
 }
 
 /// True for one shard in so many that runs average [`SEGMENT_PAGES`].

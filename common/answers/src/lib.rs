@@ -9,6 +9,7 @@ mod error;
 mod evaluation;
 mod identify;
 mod index;
+mod layout;
 mod picture;
 mod query;
 mod region;

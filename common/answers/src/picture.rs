@@ -8,14 +8,16 @@ use crate::{AnswerError, Collection, Query};
 const QUALITY: u8 = 85;
 
 impl Collection {
-    /// The query's pixels, shrunk if need be to fit a square of `side` pixels, as a JPEG file.
+    /// The query's pixels, shrunk if need be to the area of a square of `side`, as a JPEG file.
     pub fn picture(&self, query: &Query, side: u16) -> Result<Vec<u8>, AnswerError> {
         Ok(jpeg(query.decode(&self.bytes(query)?)?, side))
     }
 }
 
 fn jpeg(mut page: GrayImage, side: u16) -> Vec<u8> {
-    let scale = f64::from(side) / f64::from(page.width().max(page.height()));
+    let (width, height) = (f64::from(page.width()), f64::from(page.height()));
+    let scale =
+        (f64::from(side) / (width * height).sqrt()).min(f64::from(u16::MAX) / width.max(height));
     if scale < 1.0 {
         let scaled = |length: u32| (f64::from(length) * scale).round().max(1.0) as u32;
         page = imageops::thumbnail(&page, scaled(page.width()), scaled(page.height()));

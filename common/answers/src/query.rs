@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ductus_archive::{Bytes, Location, Part};
+use ductus_ink::NoWriting;
 use ductus_model::Model;
 use ductus_scan::Scan;
 use image::GrayImage;
@@ -84,7 +85,11 @@ impl Query {
         model: &Model,
         pixels: &GrayImage,
     ) -> Result<Vec<f32>, AnswerError> {
-        model.vector(pixels).map_err(|cause| AnswerError::Blank { name: self.name.clone(), cause })
+        model.vector(pixels).map_err(|cause| self.blank(cause))
+    }
+
+    pub(crate) fn blank(&self, cause: NoWriting) -> AnswerError {
+        AnswerError::Blank { name: self.name.clone(), cause }
     }
 }
 
@@ -95,7 +100,7 @@ impl Collection {
         page.map(|page| self.query_of(page)).ok_or_else(|| self.unknown(id))
     }
 
-    fn query_of(&self, page: usize) -> Query {
+    pub(crate) fn query_of(&self, page: usize) -> Query {
         let (name, index) = (self.id(page).into(), self.pages[page].index as usize);
         Query { name, region: None, origin: Origin::Archive(page), index, one_of: None }
     }

@@ -1,12 +1,17 @@
 //! What else did this hand write?
 
+use std::cell::LazyCell;
+
 use ductus_archive::Location;
+use ductus_numeric::dot;
 use ductus_retrieval::background::Background;
 use ductus_retrieval::rerank;
 use ductus_retrieval::scores::Hit;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{AnswerError, Collection, Sample};
+use crate::layout::Layout;
+use crate::{AnswerError, Collection, Query, Sample};
 
 /// The pages beside a query that are no discovery.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -85,24 +90,34 @@ impl Collection {
 
         let background = Background::rough(&rows);
         let answer = |(sample, hits): (&Sample, Vec<Hit>)| {
+            let layout = LazyCell::new(|| self.layout(&sample.query));
+            let looks_the_same = |page| {
+                let other = || self.layout(&self.query_of(page));
+                layout
+                    .as_ref()
+                    .is_some_and(|ours| other().is_some_and(|other| ours.is_same_page(&other)))
+            };
+            // Looking takes a scan's decoding, so it stops at the first match that is another page.
+            let mut looking = true;
             let matched = |Hit { page, score }| {
-                let cosine = if options.rerank {
-                    ductus_numeric::dot(&sample.vector, rows[page])
-                } else {
-                    score
-                };
-                Match {
-                    id: self.id(page).into(),
-                    score,
-                    duplicate: background.is_duplicate(cosine),
-                }
+                let cosine = dot(&sample.vector, rows[page]);
+                let is_sure = background.is_duplicate(cosine);
+                looking = looking
+                    && (is_sure || background.may_be_duplicate(cosine) && looks_the_same(page));
+                Match { id: self.id(page).into(), score, duplicate: is_sure || looking }
             };
             Matches {
                 query: sample.query.name.clone(),
                 matches: hits.into_iter().map(matched).collect(),
             }
         };
-        Ok(samples.iter().zip(found).map(answer).collect())
+        Ok(samples.par_iter().zip(found).map(answer).collect())
+    }
+
+    /// Nothing, if the scan is out of reach: a search by id needs only the vectors.
+    fn layout(&self, query: &Query) -> Option<Layout> {
+        let pixels = query.decode(&self.bytes(query).ok()?).ok()?;
+        Some(Layout::of(&ductus_ink::find(&pixels).ok()?))
     }
 }
 

@@ -9,13 +9,14 @@ use ductus_retrieval::background::Background;
 use ductus_retrieval::calibrate::Fit;
 use serde::Serialize;
 
+use crate::layout::Layout;
 use crate::query::each_usable;
 use crate::{AnswerError, Calibration, Collection, Query};
 
 /// The least writing, in letters, on which a ratio is given: about one full line.
-const FEWEST_LETTERS: u32 = 40;
+const FEWEST_LETTERS: u32 = 50;
 /// The outline of a letter, in text sizes.
-const OUTLINE_PER_LETTER: f32 = 7.0;
+const OUTLINE_PER_LETTER: f32 = 5.0;
 
 /// One page of a comparison.
 #[derive(Debug, Serialize)]
@@ -33,6 +34,16 @@ pub struct Exhibit {
     pub query: Query,
     #[serde(skip)]
     vector: Vec<f32>,
+    #[serde(skip)]
+    layout: Layout,
+}
+
+impl Exhibit {
+    fn shows_same_page(&self, other: &Self, background: &Background) -> bool {
+        let score = dot(&self.vector, &other.vector);
+        background.is_duplicate(score)
+            || background.may_be_duplicate(score) && self.layout.is_same_page(&other.layout)
+    }
 }
 
 /// What a calibration makes of a score.
@@ -79,7 +90,9 @@ impl Verification {
         ];
         // Two digits are all that a calibration supports.
         let unit = 10f64.powf(log10_lr.abs().floor() - 1.0);
-        let times = (10f64.powf(log10_lr.abs()) / unit).round() * unit;
+        let leading = 10f64.powf(log10_lr.abs()) / unit;
+        let times =
+            unit * if evidence.bounded { (leading + 1e-9).floor() } else { leading.round() };
         let (about, digits) =
             (if evidence.bounded { "at least" } else { "about" }, usize::from(times < 10.0));
         let direction = if log10_lr >= 0.0 { "more" } else { "less" };
@@ -107,10 +120,7 @@ impl Collection {
         let queries: Result<Vec<_>, _> = known.iter().map(|text| self.queries(text)).collect();
         let mut known: Vec<Exhibit> = Vec::new();
         for exhibit in self.exhibits(queries?.concat(), &background)? {
-            match known
-                .iter()
-                .find(|other| background.is_duplicate(dot(&other.vector, &exhibit.vector)))
-            {
+            match known.iter().find(|other| other.shows_same_page(&exhibit, &background)) {
                 Some(other) => tracing::warn!(
                     "{:?} is left out: it shows the same page as {:?}",
                     exhibit.name,
@@ -120,17 +130,15 @@ impl Collection {
             }
         }
 
-        let scores: Vec<f32> =
-            known.iter().map(|exhibit| dot(&questioned.vector, &exhibit.vector)).collect();
-        if let Some((copy, _)) =
-            known.iter().zip(&scores).find(|&(_, &score)| background.is_duplicate(score))
+        if let Some(copy) = known.iter().find(|page| page.shows_same_page(&questioned, &background))
         {
             tracing::warn!(
                 "{:?} seems to show the questioned page itself, and so is no evidence",
                 copy.name
             );
         }
-        let score = scores.iter().sum::<f32>() / scores.len() as f32;
+        let scores = known.iter().map(|page| dot(&questioned.vector, &page.vector));
+        let score = scores.sum::<f32>() / known.len() as f32;
         let mut verification =
             Verification { score, log10_lr: None, reason: None, evidence: None, questioned, known };
         match self.usable(calibration, &verification) {
@@ -151,8 +159,8 @@ impl Collection {
             let bytes = self.bytes(&query)?;
             let pixels = query.decode(&bytes)?;
             let vector = query.vector(model, &pixels)?;
-            let letters = ductus_ink::find(&pixels)
-                .map_or(0.0, |ink| ink.contour_length() / ink.text_size() / OUTLINE_PER_LETTER);
+            let ink = ductus_ink::find(&pixels).map_err(|cause| query.blank(cause))?;
+            let letters = ink.contour_length() / ink.text_size() / OUTLINE_PER_LETTER;
             let (sha256, in_archive) = (sha256(&bytes), query.page().is_some());
             Ok(Exhibit {
                 name: query.name.clone(),
@@ -161,6 +169,7 @@ impl Collection {
                 in_archive,
                 query,
                 vector,
+                layout: Layout::of(&ink),
             })
         })?;
         let rows = self.rows();

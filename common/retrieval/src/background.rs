@@ -13,8 +13,9 @@ const SMALL_SAMPLE: usize = 32;
 /// Two quantiles, and where a standard normal has them. Both are low, since in an archive of few
 /// hands the upper half of the pairs are no strangers.
 const QUANTILES: [(f32, f32); 2] = [(0.12, -1.175), (0.45, -0.126)];
-/// How far from the centre towards 1 two scans of one page lie, at least.
-const DUPLICATE: f32 = 0.75;
+/// How far from the centre towards 1 only two scans of one page lie, and how far they lie at least.
+const SURE_DUPLICATE: f32 = 0.75;
+const POSSIBLE_DUPLICATE: f32 = 0.3;
 
 /// The centre and spread of the scores between different writers.
 #[derive(Clone, Copy, Debug)]
@@ -62,7 +63,16 @@ impl Background {
 
     /// Whether a score is so high that the two scans probably show one page.
     pub fn is_duplicate(&self, score: f32) -> bool {
-        score >= (self.centre + DUPLICATE * (1.0 - self.centre)).min(0.9999)
+        score >= self.towards_one(SURE_DUPLICATE)
+    }
+
+    /// Whether a score is high enough for two scans of one page.
+    pub fn may_be_duplicate(&self, score: f32) -> bool {
+        score >= self.towards_one(POSSIBLE_DUPLICATE)
+    }
+
+    fn towards_one(&self, share: f32) -> f32 {
+        (self.centre + share * (1.0 - self.centre)).min(0.9999)
     }
 }
 

@@ -8,7 +8,7 @@ use super::plot::{Axis, Line, extent, plot, tippett};
 use super::{document, embedded};
 
 const WORST_QUERIES: usize = 10;
-const PICTURE_SIDE: u16 = 700;
+const PICTURE_SIDE: u16 = 520;
 
 /// The measures, their curves and the queries that did worst.
 pub fn evaluation(

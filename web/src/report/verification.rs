@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::plot::{Axis, Line, extent, plot, tippett};
 use super::{document, embedded};
 
-const PICTURE_SIDE: u16 = 1600;
+const PICTURE_SIDE: u16 = 1300;
 const BINS: usize = 40;
 
 /// The pages, the result, and the reference population that it rests on.

@@ -6,7 +6,7 @@
 //! q·x = q·c + c·v + u·v
 //! ```
 //!
-//! The index keeps c·v, ‖v‖ and the sign of each element of v: a thirty-second of the vector. The
+//! The index keeps c·v, ‖v‖ and the signs of most elements of v: a fortieth of the vector. The
 //! signs lie dimension by dimension, so a query reads only the n dimensions where |u| is largest,
 //! which hold most of its energy. For roughly normal elements, if the signs of u and v agree in
 //! a of those,
@@ -18,6 +18,7 @@
 //! with a deviation of ‖u‖ ‖v‖ √(n/m² − 1/D). Knowing the error is what lets a search decide how
 //! many pages to score exactly.
 
+mod basis;
 mod votes;
 
 use std::f32::consts::FRAC_2_PI;
@@ -25,10 +26,9 @@ use std::f32::consts::FRAC_2_PI;
 use ductus_numeric::dot;
 use rayon::prelude::*;
 
+pub use basis::Basis;
 use votes::{GROUP, LINE, MOST_PLANES, Question};
 
-/// The pages that the centre is the mean of.
-const CENTRE_SAMPLE: usize = 512;
 /// The pages in one line of a plane.
 const LINE_PAGES: usize = 8 * LINE;
 /// The pages in a segment of [`Index::in_memory`].
@@ -37,11 +37,13 @@ const IN_MEMORY_PAGES: usize = 16_384;
 /// Bytes that a segment reads in place: a memory map, or a vector.
 pub type Bytes = Box<dyn AsRef<[u8]> + Send + Sync>;
 
-/// A centre for an index of these rows. Any centre gives right answers, and the mean quick ones.
-pub fn centre(rows: &[&[f32]]) -> Vec<f32> {
-    let sample = crate::spread(rows.len(), CENTRE_SAMPLE);
-    let weight = 1.0 / sample.len() as f32;
-    crate::weighted_sum(sample.map(|page| (rows[page], weight)))
+/// The places of the `count` values that are largest in size, in order.
+fn largest(values: &[f32], count: usize) -> Vec<usize> {
+    // The bits of a float that is not negative sort as the float does.
+    let size = |value: &f32| value.abs().to_bits();
+    let mut sizes: Vec<u32> = values.iter().map(size).collect();
+    let least = *sizes.select_nth_unstable(values.len() - count.max(1)).1;
+    (0..values.len()).filter(|&at| size(&values[at]) >= least).take(count).collect()
 }
 
 /// The index of a run of pages: their sign planes, then c·v and ‖v‖ of each, little-endian.
@@ -51,12 +53,12 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// The bytes of the segment that indexes `rows` about `centre`.
-    pub fn encode(rows: &[&[f32]], centre: &[f32]) -> Vec<u8> {
+    /// The bytes of the segment that indexes `rows` in that `basis`.
+    pub fn encode(rows: &[&[f32]], basis: &Basis) -> Vec<u8> {
         let blocks: Vec<(Vec<u8>, Vec<u8>)> =
-            rows.par_chunks(LINE_PAGES).map(|rows| encode_block(rows, centre)).collect();
-        let mut bytes = Vec::with_capacity(Self::size(rows.len(), centre.len()));
-        for plane in 0..centre.len() {
+            rows.par_chunks(LINE_PAGES).map(|rows| encode_block(rows, basis)).collect();
+        let mut bytes = Vec::with_capacity(Self::size(rows.len(), basis));
+        for plane in 0..basis.planes.len() {
             blocks.iter().for_each(|(lines, _)| bytes.extend(&lines[plane * LINE..][..LINE]));
         }
         blocks.iter().for_each(|(_, terms)| bytes.extend(terms));
@@ -64,16 +66,16 @@ impl Segment {
     }
 
     /// Takes what [`Segment::encode`] made of that many pages. Nothing, if its size is wrong.
-    pub fn new(bytes: Bytes, pages: usize, dimensions: usize) -> Option<Self> {
-        ((*bytes).as_ref().len() == Self::size(pages, dimensions)).then_some(Self { bytes, pages })
+    pub fn new(bytes: Bytes, pages: usize, basis: &Basis) -> Option<Self> {
+        ((*bytes).as_ref().len() == Self::size(pages, basis)).then_some(Self { bytes, pages })
     }
 
     fn stride(pages: usize) -> usize {
         pages.div_ceil(LINE_PAGES) * LINE
     }
 
-    fn size(pages: usize, dimensions: usize) -> usize {
-        dimensions * Self::stride(pages) + 8 * pages
+    fn size(pages: usize, basis: &Basis) -> usize {
+        basis.planes.len() * Self::stride(pages) + 8 * pages
     }
 
     /// Writes each page's estimate, with the cosine of u and v as `cosine` of the page's votes.
@@ -94,8 +96,8 @@ impl Segment {
 }
 
 /// One line of every plane, and the pages' two terms.
-fn encode_block(rows: &[&[f32]], centre: &[f32]) -> (Vec<u8>, Vec<u8>) {
-    let dimensions = centre.len();
+fn encode_block(rows: &[&[f32]], basis: &Basis) -> (Vec<u8>, Vec<u8>) {
+    let (centre, dimensions) = (&basis.centre, basis.centre.len());
     // Signs are gathered a byte of pages at a time, along the rows, and transposed at the end.
     let mut by_byte = vec![0u8; LINE * dimensions];
     let (mut terms, mut offset) = (Vec::new(), vec![0.0; dimensions]);
@@ -113,8 +115,10 @@ fn encode_block(rows: &[&[f32]], centre: &[f32]) -> (Vec<u8>, Vec<u8>) {
                 .as_flattened(),
         );
     }
-    let lines = (0..LINE * dimensions).map(|at| by_byte[at % LINE * dimensions + at / LINE]);
-    (lines.collect(), terms)
+    let line = |&dimension: &usize| -> [u8; LINE] {
+        std::array::from_fn(|byte| by_byte[byte * dimensions + dimension])
+    };
+    (basis.planes.iter().map(line).collect::<Vec<_>>().into_flattened(), terms)
 }
 
 /// What a query asks of the planes, and what the answers are worth for each unit of ‖v‖.
@@ -127,25 +131,25 @@ struct Ballot {
 
 /// The segments of all the pages, in order.
 pub struct Index {
-    centre: Vec<f32>,
+    basis: Basis,
     segments: Vec<Segment>,
 }
 
 impl Index {
-    /// Joins segments that were encoded about `centre`.
-    pub fn new(centre: Vec<f32>, segments: Vec<Segment>) -> Self {
-        Self { centre, segments }
+    /// Joins segments that were encoded in that `basis`.
+    pub fn new(basis: Basis, segments: Vec<Segment>) -> Self {
+        Self { basis, segments }
     }
 
     /// An index of `rows` that is kept nowhere.
     pub fn in_memory(rows: &[&[f32]]) -> Self {
-        let centre = centre(rows);
+        let basis = Basis::of(rows);
         let segment = |rows: &[&[f32]]| Segment {
-            bytes: Box::new(Segment::encode(rows, &centre)),
+            bytes: Box::new(Segment::encode(rows, &basis)),
             pages: rows.len(),
         };
         let segments = rows.chunks(IN_MEMORY_PAGES).map(segment).collect();
-        Self { centre, segments }
+        Self { basis, segments }
     }
 
     /// Each page's estimated score from at most `planes` signs, plus that many `deviations`.
@@ -167,19 +171,16 @@ impl Index {
 
     fn ballot(&self, query: &[f32], planes: usize) -> Ballot {
         let offset: Vec<f32> =
-            query.iter().zip(&self.centre).map(|(value, centre)| value - centre).collect();
+            query.iter().zip(&self.basis.centre).map(|(value, centre)| value - centre).collect();
         // The smaller half of the elements would add more noise than signal.
         let count = planes.min(MOST_PLANES).min(offset.len() / 2) / GROUP * GROUP;
-        let mut sizes: Vec<u32> = offset.iter().map(|value| value.abs().to_bits()).collect();
-        let least = *sizes.select_nth_unstable(offset.len() - count.max(1)).1;
-        let questions: Vec<Question> = (offset.iter().enumerate())
-            .filter(|(_, value)| value.abs().to_bits() >= least)
-            .map(|(plane, &value)| Question { plane, bit: value > 0.0 })
-            .take(count)
-            .collect();
+        let indexed: Vec<f32> =
+            self.basis.planes.iter().map(|&dimension| offset[dimension]).collect();
+        let ask = |plane: usize| Question { plane, bit: indexed[plane] > 0.0 };
+        let questions: Vec<Question> = largest(&indexed, count).into_iter().map(ask).collect();
 
         let (dimensions, length) = (offset.len() as f32, dot(&offset, &offset).sqrt());
-        let chosen: f32 = questions.iter().map(|question| offset[question.plane].abs()).sum();
+        let chosen: f32 = questions.iter().map(|question| indexed[question.plane].abs()).sum();
         // With nothing to go by, a vote is worth nothing and every page must be scored.
         let (per_vote, deviation) = if chosen > 0.0 {
             let m = (FRAC_2_PI * dimensions).sqrt() * chosen / length;
@@ -187,7 +188,7 @@ impl Index {
         } else {
             (0.0, length)
         };
-        Ballot { questions, along_centre: dot(query, &self.centre), per_vote, deviation }
+        Ballot { questions, along_centre: dot(query, &self.basis.centre), per_vote, deviation }
     }
 }
 
@@ -204,11 +205,12 @@ mod tests {
             ductus_numeric::normalise(vector);
         }
         let rows = population.rows();
-        let centre = centre(&rows);
+        let basis = Basis::of(&rows);
         let segment = |rows: &[&[f32]]| {
-            Segment::new(Box::new(Segment::encode(rows, &centre)), rows.len(), 2000)
+            Segment::new(Box::new(Segment::encode(rows, &basis)), rows.len(), &basis)
         };
-        let index = Index::new(centre.clone(), rows.chunks(700).filter_map(segment).collect());
+        let segments = rows.chunks(700).filter_map(segment).collect();
+        let index = Index::new(basis, segments);
         let (estimates, raised) =
             (index.estimates(rows[0], 512, 0.0), index.estimates(rows[0], 512, 1.0));
         let errors: Vec<f32> = (1..rows.len())

@@ -1,0 +1,53 @@
+//! Whom the server answers, and with what. `.ci/browser/run` drives the page itself.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
+use ductus_answers::Collection;
+use ductus_archive::Location;
+use ductus_web::Server;
+
+use super::{new_scan, with_archive};
+
+#[test]
+fn only_the_user_gets_answers_and_only_about_the_archive() {
+    let dir = with_archive(2);
+    new_scan(dir.path(), "private.png", 9, 1);
+    let collection = Collection::open(&Location::new(dir.path().join("out")), None).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let server = runtime.block_on(Server::bind(collection, 0)).unwrap();
+    let link = server.link();
+    runtime.spawn(server.run());
+
+    let (host, token) = link.strip_prefix("http://").unwrap().split_once('/').unwrap();
+    assert!(host.starts_with("127.0.0.1:") && token.len() > 30, "{link}");
+    let status = |request: &str, headers: &str, body: usize| {
+        let mut stream = TcpStream::connect(host).unwrap();
+        write!(stream, "{request} HTTP/1.1\r\n{headers}\r\nContent-Length: {body}\r\n\r\n")
+            .unwrap();
+        stream.write_all(&vec![0; body]).unwrap();
+        let mut start = [0; 12];
+        stream.read_exact(&mut start).unwrap();
+        String::from_utf8_lossy(&start[9..]).parse::<u16>().unwrap()
+    };
+    let ours = format!("Host: {host}");
+    let image = |source: &str| format!("GET /{token}api/image?size=thumbnail&source={source}");
+    let page = image("page:w001_1.png");
+
+    assert_eq!(status(&page, &ours, 0), 200);
+    assert_eq!(status(&page, "Host: localhost:9000\r\nOrigin: http://localhost:9000", 0), 200);
+    assert_eq!(status(&page.replace(token, ""), &ours, 0), 403);
+    assert_eq!(status(&page.replace(&token[..8], "00000000"), &ours, 0), 403);
+    assert_eq!(status(&page, "Host: 127.0.0.1.example", 0), 403);
+    assert_eq!(status(&page, &format!("{ours}\r\nOrigin: http://127.0.0.1:1"), 0), 403);
+
+    let private = dir.path().join("private.png").display().to_string();
+    for source in ["page:../private.png", &format!("page:{private}"), &private, "upload:0:0"] {
+        assert_eq!(status(&image(source), &ours, 0), 404, "{source}");
+    }
+    let upload = format!("POST /{token}api/uploads?name=a.png");
+    assert_eq!(status(&upload, &ours, 100), 422);
+    assert_eq!(status(&upload, &ours, (256 << 20) + 1), 413);
+}
