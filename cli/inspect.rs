@@ -11,7 +11,7 @@ use image::{GrayImage, ImageFormat, Rgb, RgbImage};
 use serde_json::json;
 
 /// The drawing brings small letters to this height, so that the dots do not hide them.
-const TEXT_SIZE: f32 = 40.0;
+const TEXT_SIZE: f32 = 32.0;
 const LONGEST_SIDE: f32 = 5000.0;
 const INK: [f32; 3] = [0.0, 90.0, 200.0];
 const SAMPLE: Rgb<u8> = Rgb([255, 110, 0]);
@@ -120,8 +120,8 @@ fn draw(page: &GrayImage, ink: &Ink, points: &[[f32; 2]]) -> RgbImage {
         Rgb(INK.map(|colour| (paper + share * (colour - paper)) as u8))
     });
     for point in points {
-        let [left, top] = point.map(|place| (place * scale - 0.5) as u32);
-        for (x, y) in [(left, top), (left + 1, top), (left, top + 1), (left + 1, top + 1)] {
+        let [left, top] = point.map(|place| (place * scale - 1.0) as u32);
+        for (x, y) in (0..9).map(|index| (left + index % 3, top + index / 3)) {
             if let Some(pixel) = drawing.get_pixel_mut_checked(x, y) {
                 *pixel = SAMPLE;
             }

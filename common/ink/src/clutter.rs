@@ -26,19 +26,23 @@ enum Kind {
 /// The writing among the marks, by rows and by columns.
 pub(crate) fn remove(mut rows: Runs, pen: f32) -> Result<(Runs, Runs), NoWriting> {
     let mut columns = rows.transposed();
-    if let Some(unruled) = rules::remove(&rows, &columns, pen) {
-        (rows, columns) = (unruled.transposed(), unruled);
+    if let Some(ruled) = rules::find(&rows, &columns, pen) {
+        rub_out(&ruled, &mut columns, &mut rows);
     }
-    if let Some(unruled) = rules::remove(&columns, &rows, pen) {
-        rows = unruled;
+    if let Some(ruled) = rules::find(&columns, &rows, pen) {
+        rub_out(&ruled, &mut rows, &mut columns);
     }
-    drop(columns);
-    let rows = in_good_company(&rows, pen);
-    let columns = rows.transposed();
+    rub_out(&in_bad_company(&rows, pen), &mut rows, &mut columns);
     if size::contour_length(rows.len(), columns.len()) < LEAST_WRITING * pen {
         return Err(NoWriting::Clutter);
     }
     Ok((rows, columns))
+}
+
+/// Takes a `part` of `along` out of both axes of an image.
+fn rub_out(part: &Runs, along: &mut Runs, across: &mut Runs) {
+    *along = along.without(part);
+    *across = across.without(&part.transposed());
 }
 
 fn kind(mark: &Component, pen: f32) -> Kind {
@@ -56,23 +60,22 @@ fn kind(mark: &Component, pen: f32) -> Kind {
     }
 }
 
-fn in_good_company(rows: &Runs, pen: f32) -> Runs {
+/// The runs of dirt, and of marks that have few letters around them.
+fn in_bad_company(rows: &Runs, pen: f32) -> Runs {
     let (marks, labels) = components::label(rows);
     let kinds: Vec<Kind> = marks.iter().map(|mark| kind(mark, pen)).collect();
     let side = (SQUARE * pen).max(16.0) as u32;
     // A rim of empty squares gives every square eight neighbours.
     let width = (rows.line_length() / side) as usize + 3;
-    let square = |line: usize, x: u32| (line / side as usize + 1) * width + (x / side) as usize + 1;
-    let places = || {
-        (0..rows.lines()).flat_map(|line| {
-            let place = move |index: usize| (index, square(line, rows.all()[index].start));
-            rows.indices(line).map(place)
-        })
-    };
+    let mut squares = Vec::with_capacity(rows.len());
+    for line in 0..rows.lines() {
+        let first = (line / side as usize + 1) * width + 1;
+        squares.extend(rows.line(line).iter().map(|run| first + (run.start / side) as usize));
+    }
 
     let mut votes = vec![0i32; (rows.lines() / side as usize + 3) * width];
-    for (index, square) in places() {
-        votes[square] += if kinds[labels[index] as usize] == Kind::Letter { 2 } else { -1 };
+    for (&square, &mark) in squares.iter().zip(&labels) {
+        votes[square] += if kinds[mark as usize] == Kind::Letter { 2 } else { -1 };
     }
     let mut around = vec![0; votes.len()];
     for square in width + 1..votes.len() - width - 1 {
@@ -80,11 +83,11 @@ fn in_good_company(rows: &Runs, pen: f32) -> Runs {
         around[square] = row(square - width) + row(square) + row(square + width);
     }
     let mut support = vec![0; marks.len()];
-    for (index, square) in places() {
-        support[labels[index] as usize] += around[square].signum();
+    for (&square, &mark) in squares.iter().zip(&labels) {
+        support[mark as usize] += around[square].signum();
     }
     rows.filter(|_, index, _| {
         let mark = labels[index] as usize;
-        kinds[mark] != Kind::Dirt && support[mark] > 0
+        kinds[mark] == Kind::Dirt || support[mark] <= 0
     })
 }

@@ -110,7 +110,7 @@ impl Ink {
             points = (0..count).map(|index| points[index * points.len() / count]).collect();
         }
         // The bits of a float that is not negative sort as the float does.
-        points.sort_unstable_by_key(|[x, y]| u64::from(y.to_bits()) << 32 | u64::from(x.to_bits()));
+        points.sort_by_key(|[_, y]| y.to_bits());
         points.iter().map(|point| point.map(|place| place * self.step)).collect()
     }
 

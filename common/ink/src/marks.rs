@@ -42,7 +42,11 @@ pub(crate) fn find(page: &GrayImage) -> Result<Marks, NoWriting> {
         Some(pen) if pen >= THINNEST => marks(runs, 1.0, Some(pen)),
         pen => match cut(Grain::Double) {
             Some(finer) => {
-                let pen = pen_width(&finer);
+                // Hairlines fall apart on the coarser grid, and then mislead its estimate.
+                let pen = pen
+                    .filter(|&pen| pen >= 2.0)
+                    .map(|pen| 2.0 * pen)
+                    .or_else(|| pen_width(&finer));
                 marks(finer, 0.5, pen)
             }
             None => marks(runs, 1.0, pen),

@@ -4,7 +4,7 @@
 //! end. A step that falls inside a pixel is shared between that pixel and the next, and is weighted
 //! by how much of the output row the source row covers. Both shares are in 128ths.
 
-use fearless_simd::{Level, dispatch, i16x8, prelude::*, u16x8};
+use fearless_simd::{Level, dispatch, i16x8, prelude::*, u16x8, u64x2};
 use fearless_simd_macros::simd;
 use image::GrayImage;
 
@@ -74,10 +74,11 @@ fn running_sum<S: Simd>(simd: S, steps: &[i16], pixels: &mut [u8]) {
     for (steps, pixels) in steps.chunks_exact(16).zip(pixels.chunks_exact_mut(16)) {
         let mut halves = [u16x8::splat(simd, 0); 2];
         for (half, steps) in halves.iter_mut().zip(steps.chunks_exact(8)) {
+            // Each group of four is summed within its 64 bits, and then the first is added to the second.
             let mut sums = i16x8::from_slice(simd, steps);
-            sums += sums.shift_elements_right::<1>(0);
-            sums += sums.shift_elements_right::<2>(0);
-            sums += sums.shift_elements_right::<4>(0);
+            sums += (sums.bitcast::<u64x2<S>>() << 16).bitcast::<i16x8<S>>();
+            sums += (sums.bitcast::<u64x2<S>>() << 32).bitcast::<i16x8<S>>();
+            sums += i16x8::splat(simd, sums[3]).shift_elements_right::<4>(0);
             *half = ((sums + before) >> 6).bitcast();
             before += i16x8::splat(simd, sums[7]);
         }

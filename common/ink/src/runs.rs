@@ -73,11 +73,37 @@ impl Runs {
     pub fn filter(&self, keep: impl Fn(usize, usize, Run) -> bool) -> Self {
         let mut kept = Self::new(self.line_length);
         for line in 0..self.lines() {
-            let indices = self.indices(line).filter(|&index| keep(line, index, self.runs[index]));
-            kept.runs.extend(indices.map(|index| self.runs[index]));
+            for index in self.indices(line) {
+                if keep(line, index, self.runs[index]) {
+                    kept.push(self.runs[index]);
+                }
+            }
             kept.end_line();
         }
         kept
+    }
+
+    /// The image without the ink of `part`, which has the same size and lies within it.
+    pub fn without(&self, part: &Self) -> Self {
+        let mut rest = Self::new(self.line_length);
+        rest.runs.reserve(self.len());
+        for line in 0..self.lines() {
+            let mut holes = part.line(line);
+            for &Run { mut start, end } in self.line(line) {
+                while let [hole, others @ ..] = holes
+                    && hole.end <= end
+                {
+                    rest.runs
+                        .extend((start < hole.start).then_some(Run { start, end: hole.start }));
+                    (start, holes) = (hole.end, others);
+                }
+                if start < end {
+                    rest.push(Run { start, end });
+                }
+            }
+            rest.end_line();
+        }
+        rest
     }
 
     /// The same image along the other axis, in time proportional to its outline.

@@ -14,6 +14,8 @@ use crate::ModelError;
 const LANES: usize = 16;
 /// Descriptors multiplied at once: their sums fill most of AVX2's registers.
 const TILE: usize = 6;
+/// Half the length of the longest descriptor.
+const MOST_PAIRS: usize = 128;
 /// The largest weight: 256 of them, times 255, still fit 32 bits.
 const LARGEST: f64 = 32_000.0;
 /// Added to every eigenvalue, as a share of their mean: directions without variance stay finite.
@@ -52,10 +54,15 @@ impl LocalWhitening {
         let mean: Vec<f32> = sums.iter().map(|&sum| sum as f32 / count as f32).collect();
         let mut scatter = vec![0.0; dim * dim];
         for block in sample.as_bytes().chunks(1024 * dim) {
-            let column =
-                |(d, mean)| block.chunks_exact(dim).map(move |row| f32::from(row[d]) - mean);
-            let columns: Vec<f32> = mean.iter().copied().enumerate().flat_map(column).collect();
-            let part = ductus_linalg::gram(&columns, block.len() / dim);
+            let rows = block.len() / dim;
+            let mut columns = vec![0.0; block.len()];
+            for (d, (column, mean)) in columns.chunks_mut(rows).zip(&mean).enumerate() {
+                column
+                    .iter_mut()
+                    .zip(block.chunks_exact(dim))
+                    .for_each(|(x, row)| *x = f32::from(row[d]) - mean);
+            }
+            let part = ductus_linalg::gram(&columns, rows);
             scatter.iter_mut().zip(part).for_each(|(sum, part)| *sum += part);
         }
         let eigen = ductus_linalg::eigen(&scatter, dim)
@@ -85,18 +92,19 @@ fn apply<S: Simd>(simd: S, whitening: &LocalWhitening, bytes: &[u8], values: &mu
     let (pairs, lanes) = (inputs / 2, outputs.div_ceil(LANES));
     let mut offsets = vec![[0.0; LANES]; lanes];
     offsets.as_flattened_mut()[..outputs].copy_from_slice(&whitening.offsets);
-    let mut words = vec![0i32; TILE * pairs];
+    let mut words = [[0i32; MOST_PAIRS]; TILE];
     let mut results = vec![[0.0; LANES]; TILE * lanes];
     for tile in bytes.chunks(TILE * inputs) {
-        let wide: &mut [i16] = bytemuck::cast_slice_mut(&mut words);
-        wide.iter_mut().zip(tile).for_each(|(wide, &byte)| *wide = byte.into());
-        let rows: [&[i32]; TILE] = std::array::from_fn(|row| &words[row * pairs..][..pairs]);
+        for (words, row) in words.iter_mut().zip(tile.chunks_exact(inputs)) {
+            let wide: &mut [i16] = bytemuck::cast_slice_mut(&mut words[..]);
+            wide.iter_mut().zip(row).for_each(|(wide, &byte)| *wide = byte.into());
+        }
         for (lane, offsets) in offsets.iter().enumerate() {
             let columns = &whitening.packed[lane * pairs..][..pairs];
             let mut sums = [i32x16::splat(simd, 0); TILE];
-            for (pair, weights) in columns.iter().enumerate() {
+            for (pair, weights) in (0..MOST_PAIRS).zip(columns) {
                 let weights = i16x32::from_slice(simd, weights);
-                for (sum, row) in sums.iter_mut().zip(rows) {
+                for (sum, row) in sums.iter_mut().zip(&words) {
                     let input: i16x32<S> = i32x16::splat(simd, row[pair]).bitcast();
                     *sum += input.pairwise_dot_product(weights);
                 }
@@ -106,13 +114,18 @@ fn apply<S: Simd>(simd: S, whitening: &LocalWhitening, bytes: &[u8], values: &mu
                 centred.store_slice(&mut results[row * lanes + lane]);
             }
         }
-        for row in results.chunks_exact(lanes).take(tile.len() / inputs) {
+        for row in results.chunks_exact_mut(lanes) {
             let mut squares = f32x16::splat(simd, 0.0);
-            for lane in row {
+            for lane in &*row {
                 squares += f32x16::from_slice(simd, lane) * f32x16::from_slice(simd, lane);
             }
             let scale = squares.reduce_sum().max(1.0).sqrt().recip();
-            values.extend(row.as_flattened()[..outputs].iter().map(|value| value * scale));
+            for lane in row {
+                (f32x16::from_slice(simd, lane) * scale).store_slice(lane);
+            }
+        }
+        for row in results.chunks_exact(lanes).take(tile.len() / inputs) {
+            values.extend_from_slice(&row.as_flattened()[..outputs]);
         }
     }
 }

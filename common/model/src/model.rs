@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use ductus_features::Descriptors;
-use ductus_gmm::{Accumulator, Gmm, GmmError, Statistics, em::Floor};
+use ductus_gmm::{Accumulator, Gmm, GmmError, Statistics};
 use ductus_ink::NoWriting;
 use ductus_network::Network;
 use ductus_numeric::normalise;
@@ -74,7 +74,7 @@ impl Model {
             let mut rows = Vec::with_capacity(sample.len() * stream.dim());
             model.decode(index, sample.as_bytes(), &mut rows);
             let seed = self.recipe.seed.wrapping_add(index as u64);
-            Ok(Gmm::initialise(&rows, stream.dim(), stream.components, seed, Floor::default())?)
+            Ok(Gmm::initialise(&rows, stream.dim(), stream.components, seed, self.recipe.floor())?)
         });
         model.ubms = in_order(ubms)?;
         Ok(model)

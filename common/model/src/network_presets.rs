@@ -17,7 +17,9 @@ pub(crate) fn gcpr15() -> Recipe {
         },
         weight: 1.0,
     };
-    Recipe { streams: vec![stream], ..presets::wacv14() }
+    let mut recipe = Recipe { streams: vec![stream], ..presets::wacv14() };
+    recipe.training.variance_floor = presets::default().training.variance_floor;
+    recipe
 }
 
 /// The default's streams and the network's, encoded alike.

@@ -53,6 +53,7 @@ pub(crate) fn default() -> Recipe {
             descriptors: Some(80_000),
             pages: 250,
             passes: 5,
+            variance_floor: 1e-3,
             initial_descriptors: 30_000,
             whitening_pages: 1000,
         },
@@ -78,6 +79,8 @@ pub(crate) fn wacv14() -> Recipe {
             descriptors: Some(150_000),
             pages: 1000,
             passes: 25,
+            // The paper names none. RootSIFT is full of exact zeros, onto which Gaussians collapse.
+            variance_floor: 0.5,
             initial_descriptors: 150_000,
             whitening_pages: 1000,
         },

@@ -1,6 +1,6 @@
 //! Every setting that changes a vector, and its limits.
 
-use ductus_gmm::{Encoding, Normalisation};
+use ductus_gmm::{Encoding, Normalisation, em::Floor};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
@@ -47,7 +47,7 @@ pub struct Whitening {
 }
 
 /// Bounds that keep training's cost the same for any size of archive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Training {
     /// How many descriptors of each stream EM sees, or `None` for all of every page.
@@ -56,6 +56,8 @@ pub struct Training {
     pub pages: usize,
     /// The most passes of EM.
     pub passes: u32,
+    /// The least variance of a Gaussian, as a share of the data's in the same dimension.
+    pub variance_floor: f64,
     /// How many descriptors of each stream the local whitening and the first mixture are fitted on.
     pub initial_descriptors: usize,
     /// The most pages that the page-level whitening is fitted on.
@@ -68,15 +70,22 @@ impl Recipe {
         self.streams.iter().map(Stream::dimensions).sum()
     }
 
+    /// The least variances that training may give.
+    pub fn floor(&self) -> Floor {
+        Floor { relative: self.training.variance_floor, ..Floor::default() }
+    }
+
     /// Refuses settings that make no sense, or that no machine could afford.
     pub fn validate(&self) -> Result<(), ModelError> {
         require((1..=8).contains(&self.streams.len()), "the number of streams", "from 1 to 8")?;
         self.streams.iter().try_for_each(Stream::validate)?;
-        let Training { descriptors, pages, passes, initial_descriptors, whitening_pages } =
+        let Training { descriptors, pages, passes, initial_descriptors, whitening_pages, .. } =
             self.training;
         require(descriptors != Some(0), "--train-sample", "at least 1, or all")?;
         require(pages > 0, "the number of training pages", "at least 1")?;
         require(passes <= 1000, "the number of EM passes", "at most 1000")?;
+        let floor = (1e-9..=1.0).contains(&self.training.variance_floor);
+        require(floor, "the variance floor", "above 0 and at most 1")?;
         let initial = (1..=4_000_000).contains(&initial_descriptors);
         require(initial, "the initial sample", "from 1 to 4,000,000 descriptors")?;
         require(

@@ -206,7 +206,7 @@ impl Driver<'_> {
                 .ubms()
                 .iter()
                 .zip(&sums)
-                .map(|(ubm, sum)| em::update(ubm, sum, em::Floor::default()));
+                .map(|(ubm, sum)| em::update(ubm, sum, model.recipe().floor()));
             model = model
                 .with_ubms(updates.map(|update| Ok(update?.gmm)).collect::<Result<_, GmmError>>()?);
             checkpoint.passes += 1;

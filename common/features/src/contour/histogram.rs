@@ -11,7 +11,7 @@
 
 use std::f32::consts::SQRT_2;
 
-use fearless_simd::{Level, dispatch, f32x16, i16x16, i32x16, prelude::*, u8x16, u16x16};
+use fearless_simd::{f32x16, i16x16, i32x16, prelude::*, u8x16, u16x16};
 use fearless_simd_macros::simd;
 
 use super::DIM;
@@ -21,28 +21,58 @@ pub(super) const PATCH: usize = 16;
 /// The distance between cells in pixels.
 pub(super) const CELL: usize = 3;
 /// How many patches are described at once.
-pub(super) const BATCH: usize = 16;
+const BATCH: usize = 16;
 /// SIFT's limit on a bin, as a share of the histogram's length.
 const CLIP: f32 = 0.2;
 
-pub(super) type Patch = [[u8; PATCH]; PATCH];
-
-/// The descriptor of each patch. A flat patch gives zeros.
-pub(super) fn describe(level: Level, patches: &[Patch; BATCH]) -> [[u8; DIM]; BATCH] {
-    dispatch!(level, simd => root_sift(simd, &pool(simd, patches)))
+/// Working memory. Clearing it for each batch would take a fifth of the time.
+struct Sums<S: Simd> {
+    /// For each gradient of one row, its part in each direction.
+    directions: [[i16x16<S>; 8]; PATCH - 1],
+    /// For each row of gradients, those parts pooled into four columns of cells.
+    rows: [[[i16x16<S>; 8]; 4]; PATCH - 1],
+    /// By cell row, cell column and direction.
+    bins: [f32x16<S>; DIM],
 }
 
-/// The histograms, by cell row, cell column and direction, without the diagonals' factor √2.
+/// Appends the descriptors of the patches that begin at `starts` in an image `width` pixels wide.
+/// A flat patch, in a blot or on a lost hairline, gets none.
+#[simd]
+pub(super) fn describe<S: Simd>(
+    simd: S,
+    image: &[u8],
+    width: usize,
+    starts: &[usize],
+    bytes: &mut Vec<u8>,
+) {
+    let zero = i16x16::splat(simd, 0);
+    let mut sums = Sums {
+        directions: [[zero; 8]; PATCH - 1],
+        rows: [[[zero; 8]; 4]; PATCH - 1],
+        bins: [f32x16::splat(simd, 0.0); DIM],
+    };
+    let mut descriptors = [[0; DIM]; BATCH];
+    for starts in starts.chunks(BATCH) {
+        let mut batch = [0; BATCH];
+        batch[..starts.len()].copy_from_slice(starts);
+        pool(simd, image, width, &batch, &mut sums);
+        root_sift(simd, &mut sums.bins, &mut descriptors);
+        for descriptor in descriptors[..starts.len()].iter().filter(|row| **row != [0; DIM]) {
+            bytes.extend_from_slice(descriptor);
+        }
+    }
+}
+
+/// Fills the histograms' bins.
 ///
 /// A row of five gradients can sum to 5 × 510 at most, and nine times that fits 16 bits.
 #[simd]
-fn pool<S: Simd>(simd: S, patches: &[Patch; BATCH]) -> [i16x16<S>; DIM] {
+fn pool<S: Simd>(simd: S, image: &[u8], width: usize, starts: &[usize; BATCH], sums: &mut Sums<S>) {
+    let Sums { directions, rows: pooled_rows, bins } = sums;
     let zero = i16x16::splat(simd, 0);
-    let mut pooled_rows = [[[zero; 8]; 4]; PATCH - 1];
-    let mut above = pixel_row(simd, patches, 0);
+    let mut above = pixel_row(simd, image, starts);
     for (y, cells) in pooled_rows.iter_mut().enumerate() {
-        let below = pixel_row(simd, patches, y + 1);
-        let mut directions = [[zero; 8]; PATCH - 1];
+        let below = pixel_row(simd, &image[(y + 1) * width..], starts);
         for (x, bins) in directions.iter_mut().enumerate() {
             let (falling, rising) = (below[x + 1] - above[x], above[x + 1] - below[x]);
             let (gx, gy) = (falling + rising, falling - rising);
@@ -63,15 +93,16 @@ fn pool<S: Simd>(simd: S, patches: &[Patch; BATCH]) -> [i16x16<S>; DIM] {
         }
         above = below;
     }
-    let mut histograms = [zero; DIM];
-    for (row, bins) in histograms.chunks_exact_mut(32).enumerate() {
+    for (row, bins) in bins.chunks_exact_mut(32).enumerate() {
         let p = &pooled_rows[CELL * row..][..5];
-        for (index, bin) in bins.iter_mut().enumerate() {
-            let (c, k) = (index / 8, index % 8);
-            *bin = triangle(p[0][c][k], p[1][c][k], p[2][c][k], p[3][c][k], p[4][c][k]);
+        for (c, cell) in bins.chunks_exact_mut(8).enumerate() {
+            for (k, bin) in cell.iter_mut().enumerate() {
+                let (low, high) =
+                    triangle(p[0][c][k], p[1][c][k], p[2][c][k], p[3][c][k], p[4][c][k]).widen();
+                *bin = low.combine(high).to_float::<f32x16<S>>() * [1.0, SQRT_2][k % 2];
+            }
         }
     }
-    histograms
 }
 
 #[inline(always)]
@@ -86,12 +117,12 @@ fn triangle<S: Simd>(
     a + e + c + middle + middle
 }
 
-/// Row `y` of every patch, a vector for each column.
+/// The 16 pixels from each of `starts`, a vector for each column.
 #[inline(always)]
-fn pixel_row<S: Simd>(simd: S, patches: &[Patch; BATCH], y: usize) -> [i16x16<S>; PATCH] {
+fn pixel_row<S: Simd>(simd: S, image: &[u8], starts: &[usize; BATCH]) -> [i16x16<S>; PATCH] {
     let mut rows = [u8x16::splat(simd, 0); BATCH];
-    for (row, patch) in rows.iter_mut().zip(patches) {
-        *row = u8x16::from_slice(simd, &patch[y]);
+    for (row, &start) in rows.iter_mut().zip(starts) {
+        *row = u8x16::from_slice(simd, &image[start..start + PATCH]);
     }
     let mut columns = [i16x16::splat(simd, 0); PATCH];
     for (column, bytes) in columns.iter_mut().zip(transpose(rows)) {
@@ -114,22 +145,19 @@ fn transpose<S: Simd>(mut rows: [u8x16<S>; 16]) -> [u8x16<S>; 16] {
 }
 
 #[simd]
-fn root_sift<S: Simd>(simd: S, histograms: &[i16x16<S>; DIM]) -> [[u8; DIM]; BATCH] {
-    let zero = f32x16::splat(simd, 0.0);
-    let (mut bins, mut squares, mut sum) = ([zero; DIM], zero, zero);
-    for (index, (bin, count)) in bins.iter_mut().zip(histograms).enumerate() {
-        let (low, high) = count.widen();
-        *bin = low.combine(high).to_float::<f32x16<S>>() * [1.0, SQRT_2][index % 2];
-        squares += *bin * *bin;
+fn root_sift<S: Simd>(simd: S, bins: &mut [f32x16<S>; DIM], descriptors: &mut [[u8; DIM]; BATCH]) {
+    let (mut squares, mut sum) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+    // Summed in pairs first, which shortens the chain of additions.
+    for pair in bins.chunks_exact(2) {
+        squares += pair[0] * pair[0] + pair[1] * pair[1];
     }
     let limit = squares.sqrt() * CLIP;
-    for bin in &mut bins {
-        *bin = bin.min(limit);
-        sum += *bin;
+    for pair in bins.chunks_exact_mut(2) {
+        (pair[0], pair[1]) = (pair[0].min(limit), pair[1].min(limit));
+        sum += pair[0] + pair[1];
     }
     let scale = f32x16::splat(simd, 512.0 * 512.0) / sum.max(1e-3);
 
-    let mut descriptors = [[0; DIM]; BATCH];
     for (part, bins) in bins.chunks_exact(16).enumerate() {
         let mut bytes = [u8x16::splat(simd, 0); 16];
         for (bytes, bin) in bytes.iter_mut().zip(bins) {
@@ -141,5 +169,4 @@ fn root_sift<S: Simd>(simd: S, histograms: &[i16x16<S>; DIM]) -> [[u8; DIM]; BAT
             bytes.store_slice(&mut descriptor[16 * part..][..16]);
         }
     }
-    descriptors
 }
