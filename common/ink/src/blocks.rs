@@ -5,6 +5,11 @@ use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 use image::GrayImage;
 
+/// The contrast that earns a full vote on the polarity: a black border must not outshout pale ink.
+const FULL_VOTE: f64 = 64.0;
+/// With less skew than this, the paper is taken to be whatever most of the page is.
+const UNDECIDED: f64 = 0.03;
+
 /// One value a block.
 #[derive(Clone)]
 pub(crate) struct Grid {
@@ -38,6 +43,8 @@ pub(crate) struct Blocks {
     pub lightest: Grid,
     /// Whether the page had to be inverted.
     pub light_on_dark: bool,
+    /// How clearly the extremes are dark, from 0 for noise to nearly 1 for thin strokes.
+    pub skew: f64,
 }
 
 impl Blocks {
@@ -72,13 +79,23 @@ impl Blocks {
             sums.extend(sum.chunks_exact(side).map(|b| fold(b, 0u32, |a, b| a + u32::from(b))));
         }
         let grid = |values| Grid { width: padded / side, values };
-        let mut blocks =
-            Self { side, darkest: grid(darkest), lightest: grid(lightest), light_on_dark: false };
-        if blocks.skew(&sums, width, height) > 0.0 {
+        let mut blocks = Self {
+            side,
+            darkest: grid(darkest),
+            lightest: grid(lightest),
+            light_on_dark: false,
+            skew: 0.0,
+        };
+        let skew = blocks.signed_skew(&sums, width, height);
+        blocks.skew = skew.abs();
+        let is_dark = || {
+            2 * sums.iter().map(|&sum| u64::from(sum)).sum::<u64>() < 255 * (width * height) as u64
+        };
+        blocks.light_on_dark = if blocks.skew < UNDECIDED { is_dark() } else { skew > 0.0 };
+        if blocks.light_on_dark {
             std::mem::swap(&mut blocks.darkest, &mut blocks.lightest);
             let values = blocks.darkest.values.iter_mut().chain(&mut blocks.lightest.values);
             values.for_each(|value| *value = !*value);
-            blocks.light_on_dark = true;
         }
         blocks
     }
@@ -86,11 +103,11 @@ impl Blocks {
     /// Positive if the page's extremes are light. Ink is the minority wherever there is contrast,
     /// so the mean of a neighbourhood lies nearer to the paper than to the ink. The edge of a
     /// border votes for either side by chance, and flat areas do not vote, however large they are.
-    fn skew(&self, sums: &[u32], width: usize, height: usize) -> f64 {
+    fn signed_skew(&self, sums: &[u32], width: usize, height: usize) -> f64 {
         const GROUP: usize = 4;
         let (columns, span) = (self.darkest.width, GROUP * self.side);
         let rows = sums.len() / columns;
-        let mut skew = 0.0;
+        let (mut skew, mut most) = (0.0, 1.0);
         for top in (0..rows).step_by(GROUP) {
             for left in (0..columns).step_by(GROUP) {
                 let (mut low, mut high, mut sum) = (u8::MAX, 0, 0);
@@ -104,10 +121,13 @@ impl Blocks {
                 let pixels =
                     span.min(width - left * self.side) * span.min(height - top * self.side);
                 let (low, high) = (f64::from(low), f64::from(high));
-                skew += ((low + high) * pixels as f64 - 2.0 * f64::from(sum)) * (high - low);
+                let contrast = (high - low).max(1.0);
+                let weight = contrast.min(FULL_VOTE).powi(3);
+                skew += weight * (low + high - 2.0 * f64::from(sum) / pixels as f64) / contrast;
+                most += weight;
             }
         }
-        skew
+        skew / most
     }
 }
 

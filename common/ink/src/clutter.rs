@@ -6,10 +6,8 @@
 
 use crate::components::{self, Component};
 use crate::runs::Runs;
-use crate::{NoWriting, rules, size};
+use crate::{rules, size};
 
-/// The least outline that counts as writing, in stroke widths: about three letters.
-const LEAST_WRITING: f32 = 100.0;
 /// The side of the squares in which marks keep each other company, in stroke widths.
 const SQUARE: f32 = 10.0;
 
@@ -23,8 +21,21 @@ enum Kind {
     Dirt,
 }
 
-/// The writing among the marks, by rows and by columns.
-pub(crate) fn remove(mut rows: Runs, pen: f32) -> Result<(Runs, Runs), NoWriting> {
+/// The marks that can be writing, by rows and by columns.
+pub(crate) fn remove(marks: Runs, mut pen: f32) -> (Runs, Runs) {
+    let (mut rows, mut columns) = unruled(marks.clone(), pen);
+    // A fine grid passes for the pen at first, and then the writing's strokes pass for rules.
+    if 8 * rows.area() < 7 * marks.area()
+        && let Some(truer) = size::pen_width(&rows).filter(|&truer| truer > 1.25 * pen)
+    {
+        pen = truer;
+        (rows, columns) = unruled(marks, pen);
+    }
+    rub_out(&in_bad_company(&rows, pen), &mut rows, &mut columns);
+    (rows, columns)
+}
+
+fn unruled(mut rows: Runs, pen: f32) -> (Runs, Runs) {
     let mut columns = rows.transposed();
     if let Some(ruled) = rules::find(&rows, &columns, pen) {
         rub_out(&ruled, &mut columns, &mut rows);
@@ -32,11 +43,7 @@ pub(crate) fn remove(mut rows: Runs, pen: f32) -> Result<(Runs, Runs), NoWriting
     if let Some(ruled) = rules::find(&columns, &rows, pen) {
         rub_out(&ruled, &mut rows, &mut columns);
     }
-    rub_out(&in_bad_company(&rows, pen), &mut rows, &mut columns);
-    if size::contour_length(rows.len(), columns.len()) < LEAST_WRITING * pen {
-        return Err(NoWriting::Clutter);
-    }
-    Ok((rows, columns))
+    (rows, columns)
 }
 
 /// Takes a `part` of `along` out of both axes of an image.
@@ -49,11 +56,14 @@ fn kind(mark: &Component, pen: f32) -> Kind {
     let (area, runs) = (mark.area as f32, mark.runs as f32);
     let (width, height) = (mark.width() as f32, mark.height() as f32);
     let (short, long) = (width.min(height), width.max(height));
-    let blot = area > 3.0 * pen * (runs + width);
+    // A blot is thick on average, or mostly lies in wide runs however ragged its rim is.
+    let blot = area > 3.0 * pen * (runs + width)
+        || (mark.squares > 12.0 * pen * area && area > 3.5 * pen * width);
     let sliver = long > (14.0 * short).max(15.0 * pen);
+    let bar = short < area / long + 0.06 * long + 1.0;
     if blot || sliver || area < 0.25 * pen * pen {
         Kind::Dirt
-    } else if long < (3.0 * pen).max(7.0) || area > 0.75 * width * height {
+    } else if long < (3.0 * pen).max(7.0) || bar {
         Kind::Plain
     } else {
         Kind::Letter

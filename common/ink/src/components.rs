@@ -11,6 +11,8 @@ pub(crate) struct Component {
     last_line: u32,
     pub area: u32,
     pub runs: u32,
+    /// The sum of its runs' squared lengths.
+    pub squares: f32,
 }
 
 impl Component {
@@ -38,7 +40,15 @@ pub(crate) fn label(runs: &Runs) -> (Vec<Component>, Vec<u32>) {
                 labels[index] = components.len() as u32;
                 let (start, end) = (run.start, run.end);
                 let (first_line, last_line) = (line, line);
-                components.push(Component { start, end, first_line, last_line, area: 0, runs: 0 });
+                components.push(Component {
+                    start,
+                    end,
+                    first_line,
+                    last_line,
+                    area: 0,
+                    runs: 0,
+                    squares: 0.0,
+                });
             } else {
                 labels[index] = labels[parent];
             }
@@ -48,6 +58,7 @@ pub(crate) fn label(runs: &Runs) -> (Vec<Component>, Vec<u32>) {
             component.last_line = line;
             component.area = component.area.saturating_add(run.len());
             component.runs += 1;
+            component.squares += (run.len() as f32).powi(2);
         }
     }
     (components, labels)

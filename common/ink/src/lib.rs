@@ -14,6 +14,10 @@ mod render;
 mod rules;
 mod runs;
 mod size;
+mod verdict;
+
+#[cfg(test)]
+mod tests;
 
 use image::GrayImage;
 
@@ -51,12 +55,14 @@ pub struct Ink {
 /// Finds the writing, dark on light or light on dark, and leaves out stains, borders, ruled lines
 /// and specks.
 pub fn find(page: &GrayImage) -> Result<Ink, NoWriting> {
-    let Marks { runs, step, pen, light_on_dark } = marks::find(page)?;
-    let (rows, columns) = clutter::remove(runs, pen)?;
+    let Marks { runs, step, pen, light_on_dark, mottled } = marks::find(page)?;
+    let marked = runs.len();
+    let (rows, columns) = clutter::remove(runs, pen);
     let stroke_width = size::stroke_width(&rows, &columns);
     let text_size = step * size::text_size(&rows, &columns, stroke_width);
     let (stroke_width, dimensions) = (step * stroke_width, page.dimensions());
-    Ok(Ink { rows, columns, step, dimensions, light_on_dark, stroke_width, text_size })
+    let ink = Ink { rows, columns, step, dimensions, light_on_dark, stroke_width, text_size };
+    if verdict::is_writing(&ink, marked, mottled) { Ok(ink) } else { Err(NoWriting::Clutter) }
 }
 
 /// The most bytes that [`find`] takes for a page of this many pixels, beside the page.

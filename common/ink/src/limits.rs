@@ -17,11 +17,16 @@ const FAINTEST: f32 = 14.0;
 const EDGE: f32 = 0.46;
 /// Marks shallower than this share of the page's ink are taken to show through from the back.
 const SHOW_THROUGH: f32 = 0.25;
+/// Marks of this depth are not in the paper itself.
+const DARK: f32 = 80.0;
+/// Mottling strays as far above its middle as below it: its skew is less than this.
+const EVEN_SKEW: f64 = 0.1;
 /// The radius, in blocks, within which a dark stroke sets the standard for fainter ones.
 const REGION: usize = 4;
 
-/// For each block, the grey level below which a pixel is a mark. A blank page has none.
-pub(crate) fn limits(blocks: &Blocks) -> Option<Grid> {
+/// For each block, the grey level below which a pixel is a mark; and whether the page is
+/// mottled. A blank page has no limits.
+pub(crate) fn limits(blocks: &Blocks) -> Option<(Grid, bool)> {
     // The extra block of erosion keeps the rim of a border from counting as a stroke.
     let paper = blocks.lightest.spread(CLOSING, u8::max).spread(CLOSING + 1, u8::min);
     let pairs = || paper.values.iter().copied().zip(blocks.darkest.values.iter().copied());
@@ -65,7 +70,7 @@ pub(crate) fn limits(blocks: &Blocks) -> Option<Grid> {
         let marked = *limit >= faintest.max(standard / 2) && paper >= darkest_paper;
         *limit = if marked { level as u8 } else { 0 };
     }
-    Some(limits)
+    Some((limits, ink < DARK && blocks.skew < EVEN_SKEW))
 }
 
 /// The first bin at which more than `share` of the histogram is reached, unless it is empty.

@@ -8,10 +8,10 @@ use image::GrayImage;
 
 use crate::NoWriting;
 use crate::blocks::Blocks;
-use crate::components::{self, Component};
 use crate::cut::{self, Grain};
 use crate::limits::limits;
 use crate::runs::Runs;
+use crate::size::pen_width;
 
 /// The least stroke width that is cut at the page's own resolution.
 const THINNEST: f32 = 4.0;
@@ -23,6 +23,8 @@ pub(crate) struct Marks {
     /// A first estimate of the stroke width, in pixels of the runs.
     pub pen: f32,
     pub light_on_dark: bool,
+    /// Whether the marks are no stronger than the unevenness of the paper between them.
+    pub mottled: bool,
 }
 
 pub(crate) fn find(page: &GrayImage) -> Result<Marks, NoWriting> {
@@ -30,11 +32,11 @@ pub(crate) fn find(page: &GrayImage) -> Result<Marks, NoWriting> {
         return Err(NoWriting::Blank);
     }
     let blocks = Blocks::of(page);
-    let limits = limits(&blocks).ok_or(NoWriting::Blank)?;
+    let (limits, mottled) = limits(&blocks).ok_or(NoWriting::Blank)?;
     let cut = |grain: Grain| cut::runs(ductus_numeric::level(), page, &blocks, &limits, grain);
     let marks = |runs: Runs, step: f32, pen: Option<f32>| {
         let pen = pen.ok_or(NoWriting::Clutter)?;
-        Ok(Marks { runs, step, pen, light_on_dark: blocks.light_on_dark })
+        Ok(Marks { runs, step, pen, light_on_dark: blocks.light_on_dark, mottled })
     };
     let Some(runs) = cut(Grain::Same) else { return find_shrunk(page, 2) };
     match pen_width(&runs) {
@@ -82,30 +84,4 @@ fn average(column_sums: &[u16], side: usize, pixels: &mut [u8]) {
     for (pixel, sums) in pixels.iter_mut().zip(column_sums.chunks_exact(side)) {
         *pixel = ((u32::from(sums.iter().sum::<u16>()) * share + (1 << 15)) >> 16) as u8;
     }
-}
-
-/// A first estimate of the stroke width, from the middle half of the runs by length.
-fn pen_width(marks: &Runs) -> Option<f32> {
-    // A word outweighs a speck, but a frame or a grid does not outweigh the page. What a row meets
-    // only once, such as a blot or the edge of the leaf, counts for little.
-    let weight = |mark: &Component| {
-        let bends = (mark.runs - mark.height()) as f32;
-        let runs = mark.runs as f32;
-        if mark.runs < 6 { 0.0 } else { (bends + 1.0).min(200.0) / runs * runs.min(40.0) }
-    };
-    let (components, labels) = components::label(marks);
-    let weights: Vec<f32> = components.iter().map(weight).collect();
-    let mut histogram = [0.0; 256];
-    for (run, label) in marks.all().iter().zip(labels) {
-        histogram[run.len().min(255) as usize] += f64::from(weights[label as usize]);
-    }
-    let total: f64 = histogram.iter().sum();
-    let (mut below, mut sum) = (0.0, 0.0);
-    for (length, weight) in histogram.iter().enumerate() {
-        let middle = |share: f64| share.clamp(0.25 * total, 0.75 * total);
-        sum += length as f64 * (middle(below + weight) - middle(below));
-        below += weight;
-    }
-    // Rows cross most strokes at a slant.
-    (total > 0.0).then(|| (0.85 * sum / (0.5 * total)) as f32)
 }

@@ -34,6 +34,7 @@ pub(crate) fn find(along: &Runs, across: &Runs, pen: f32) -> Option<Runs> {
         let rules = rules.line(line);
         let inside = rules[rules.partition_point(|rule| rule.start < run.start)..].iter();
         let ruled: u32 = inside.take_while(|rule| rule.end <= run.end).map(|rule| rule.len()).sum();
-        ruled > 0 && (run.len() - ruled) as f32 <= 0.6 * pen
+        // What hangs on a thick line, such as the rim of a ruler, goes with it.
+        ruled as f32 > 3.0 * pen || (ruled > 0 && (run.len() - ruled) as f32 <= 0.6 * pen)
     }))
 }

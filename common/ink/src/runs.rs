@@ -69,6 +69,19 @@ impl Runs {
         self.runs.iter().map(|run| u64::from(run.len())).sum()
     }
 
+    /// The number of runs that touch none in the line before: where marks and their branches begin.
+    pub fn tips(&self) -> usize {
+        let mut tips = 0;
+        for line in 0..self.lines() {
+            let mut before = if line == 0 { &[] } else { self.line(line - 1) };
+            for run in self.line(line) {
+                before = &before[before.iter().take_while(|other| other.end < run.start).count()..];
+                tips += usize::from(before.first().is_none_or(|other| other.start > run.end));
+            }
+        }
+        tips
+    }
+
     /// The runs that `keep` accepts. It is given each one's line and its place in `all`.
     pub fn filter(&self, keep: impl Fn(usize, usize, Run) -> bool) -> Self {
         let mut kept = Self::new(self.line_length);

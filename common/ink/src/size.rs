@@ -2,10 +2,8 @@
 
 use std::f32::consts::FRAC_PI_2;
 
+use crate::components::{self, Component};
 use crate::runs::{Run, Runs};
-
-/// The largest text size, in stroke widths. It bounds the estimate for strokes without neighbours.
-const WIDEST_SPACING: f32 = 40.0;
 
 /// Crofton's formula: a curve's length from the number of its crossings with rows and columns.
 pub(crate) fn contour_length(row_runs: usize, column_runs: usize) -> f32 {
@@ -34,5 +32,32 @@ pub(crate) fn text_size(rows: &Runs, columns: &Runs, stroke_width: f32) -> f32 {
             sum += f64::from(runs.line(line).windows(2).map(closeness).sum::<f32>());
         }
     }
-    (((rows.len() + columns.len()) as f64 / sum) as f32).min(WIDEST_SPACING * stroke_width)
+    ((rows.len() + columns.len()) as f64 / sum) as f32
+}
+
+/// A first estimate of the stroke width, from the middle half of the runs by length. Unlike
+/// [`stroke_width`], it can be taken before clutter is removed.
+pub(crate) fn pen_width(marks: &Runs) -> Option<f32> {
+    // A word outweighs a speck, but a frame or a grid does not outweigh the page. What a row meets
+    // only once, such as a blot or the edge of the leaf, counts for little.
+    let weight = |mark: &Component| {
+        let bends = (mark.runs - mark.height()) as f32;
+        let runs = mark.runs as f32;
+        if mark.runs < 6 { 0.0 } else { (bends + 1.0).min(200.0) / runs * runs.min(40.0) }
+    };
+    let (components, labels) = components::label(marks);
+    let weights: Vec<f32> = components.iter().map(weight).collect();
+    let mut histogram = [0.0; 256];
+    for (run, label) in marks.all().iter().zip(labels) {
+        histogram[run.len().min(255) as usize] += f64::from(weights[label as usize]);
+    }
+    let total: f64 = histogram.iter().sum();
+    let (mut below, mut sum) = (0.0, 0.0);
+    for (length, weight) in histogram.iter().enumerate() {
+        let middle = |share: f64| share.clamp(0.25 * total, 0.75 * total);
+        sum += length as f64 * (middle(below + weight) - middle(below));
+        below += weight;
+    }
+    // Rows cross most strokes at a slant.
+    (total > 0.0).then(|| (0.85 * sum / (0.5 * total)) as f32)
 }

@@ -129,3 +129,76 @@ fn apply<S: Simd>(simd: S, whitening: &LocalWhitening, bytes: &[u8], values: &mu
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Rows whose neighbouring values are correlated.
+    fn sample(count: usize, dim: usize) -> Descriptors {
+        let mut state = 1u32;
+        let mut level = 0;
+        let mut next = || {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            level = (level + (state >> 24)) / 2;
+            level as u8
+        };
+        Descriptors::new(dim, (0..count * dim).map(|_| next()).collect())
+    }
+
+    #[test]
+    fn every_level_matches_the_naive_product() {
+        for (inputs, outputs) in [(128, 48), (256, 21), (64, 64)] {
+            let rows = sample(400, inputs);
+            let whitening = LocalWhitening::fit(&rows, outputs).unwrap();
+            let naive = |row: &[u8]| {
+                let dot = |weights: &[i16]| {
+                    weights.iter().zip(row).map(|(&w, &x)| f64::from(w) * f64::from(x)).sum::<f64>()
+                };
+                let rows = whitening.matrix.chunks(inputs).zip(&whitening.offsets);
+                let y: Vec<f64> =
+                    rows.map(|(weights, &offset)| dot(weights) - f64::from(offset)).collect();
+                let length = y.iter().map(|y| y * y).sum::<f64>().sqrt();
+                y.into_iter().map(move |y| y / length)
+            };
+            let expected: Vec<f64> = rows.rows().flat_map(naive).collect();
+            for (name, level) in ductus_numeric::available_levels() {
+                let mut values = Vec::new();
+                whitening.apply(level, rows.as_bytes(), &mut values);
+                assert_eq!(values.len(), expected.len());
+                assert!(
+                    values
+                        .iter()
+                        .zip(&expected)
+                        .all(|(&got, want)| (f64::from(got) - want).abs() < 1e-5),
+                    "{name}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn the_sample_comes_out_uncorrelated() {
+        let (rows, mut values) = (sample(5000, 32), Vec::new());
+        LocalWhitening::fit(&rows, 32).unwrap().apply(
+            ductus_numeric::level(),
+            rows.as_bytes(),
+            &mut values,
+        );
+        for (i, j) in (0..32 * 32).map(|index| (index / 32, index % 32)) {
+            let moment = values.chunks(32).map(|row| row[i] * row[j]).sum::<f32>() * 32.0 / 5000.0;
+            assert!((moment - f32::from(i == j)).abs() < 0.05, "{i}, {j}: {moment}");
+        }
+    }
+
+    #[test]
+    fn equal_rows_give_finite_values() {
+        let (rows, mut values) = (Descriptors::new(16, vec![7; 1600]), Vec::new());
+        LocalWhitening::fit(&rows, 8).unwrap().apply(
+            ductus_numeric::level(),
+            &[7; 16],
+            &mut values,
+        );
+        assert!(values.len() == 8 && values.iter().all(|value| value.is_finite()));
+    }
+}

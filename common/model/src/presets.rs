@@ -47,7 +47,7 @@ pub(crate) fn default() -> Recipe {
         weight: 1.0,
     };
     Recipe {
-        streams: vec![stream(0.108, 0.5), stream(0.168, 0.2)],
+        streams: vec![stream(0.116, 0.5), stream(0.19, 0.25)],
         page_whitening: Some(Whitening { own_directions: 32, other_directions: 512 }),
         training: Training {
             descriptors: Some(80_000),

@@ -170,3 +170,63 @@ fn root_sift<S: Simd>(simd: S, bins: &mut [f32x16<S>; DIM], descriptors: &mut [[
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::f64::consts::FRAC_PI_4;
+
+    use fearless_simd::dispatch;
+
+    use super::*;
+
+    const WIDTH: usize = 40;
+
+    /// The same descriptor from angles and the law of sines.
+    fn naive(image: &[u8], start: usize) -> Vec<f64> {
+        let pixel = |x: usize, y: usize| f64::from(image[start + y * WIDTH + x]);
+        let mut bins = vec![0.0; DIM];
+        for (x, y) in (0..15 * 15).map(|i| (i % 15, i / 15)) {
+            let gx = pixel(x + 1, y) + pixel(x + 1, y + 1) - pixel(x, y) - pixel(x, y + 1);
+            let gy = pixel(x, y + 1) + pixel(x + 1, y + 1) - pixel(x, y) - pixel(x + 1, y);
+            for (index, bin) in bins.iter_mut().enumerate() {
+                let window = |place: usize, cell: usize| {
+                    3usize.saturating_sub(place.abs_diff(3 * cell + 2)) as f64
+                };
+                let apart = (gy.atan2(gx) - (index % 8) as f64 * FRAC_PI_4).cos().acos();
+                let part = gx.hypot(gy) * (FRAC_PI_4 - apart).max(0.0).sin() / FRAC_PI_4.sin();
+                *bin += window(x, index / 8 % 4) * window(y, index / 32) * part;
+            }
+        }
+        let limit = 0.2 * bins.iter().map(|bin| bin * bin).sum::<f64>().sqrt();
+        let sum: f64 = bins.iter().map(|bin| bin.min(limit)).sum();
+        bins.iter().map(|bin| (512.0 * (bin.min(limit) / sum).sqrt()).min(255.0)).collect()
+    }
+
+    #[test]
+    fn every_level_matches_the_naive_descriptor_and_drops_flat_patches() {
+        // Noise, then the stripes that give the largest sums, then blank paper.
+        let pixel = |i: usize| match i / WIDTH {
+            0..24 => (i * i % 251) as u8,
+            24..44 => 255 * (i % 2) as u8,
+            _ => 0,
+        };
+        let image: Vec<u8> = (0..60 * WIDTH).map(pixel).collect();
+        let mut starts: Vec<usize> = (0..21).map(|i| 2 * i * WIDTH + i).collect();
+        let expected: Vec<f64> = starts.iter().flat_map(|&start| naive(&image, start)).collect();
+        starts.insert(5, 44 * WIDTH);
+        let mut first = None;
+        for (name, level) in ductus_numeric::available_levels() {
+            let mut bytes = Vec::new();
+            dispatch!(level, simd => describe(simd, &image, WIDTH, &starts, &mut bytes));
+            assert_eq!(bytes.len(), expected.len(), "{name}");
+            assert!(
+                bytes
+                    .iter()
+                    .zip(&expected)
+                    .all(|(&got, want)| (f64::from(got) - want).abs() < 0.51),
+                "{name}"
+            );
+            assert_eq!(first.get_or_insert_with(|| bytes.clone()), &bytes, "{name}");
+        }
+    }
+}

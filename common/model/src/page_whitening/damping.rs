@@ -93,3 +93,22 @@ fn widen<S: Simd>(simd: S, bytes: &[i8; 16]) -> f32x16<S> {
     let (low, high) = low.combine(high).widen();
     low.combine(high).to_float()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_level_matches_the_naive_step() {
+        let direction: Vec<i8> = (0..53).map(|i| (i * 37 % 255 - 127) as i8).collect();
+        let before: Vec<f32> = (0..53).map(|i| (i as f32).sin()).collect();
+        let along: f32 = direction.iter().zip(&before).map(|(&u, x)| f32::from(u) * x).sum();
+        for (name, level) in ductus_numeric::available_levels() {
+            let mut after = before.clone();
+            dispatch!(level, simd => add_along(simd, &direction, -1e-5, &mut after));
+            for ((after, before), &u) in after.iter().zip(&before).zip(&direction) {
+                assert!((after - (before - 1e-5 * along * f32::from(u))).abs() < 1e-5, "{name}");
+            }
+        }
+    }
+}

@@ -14,6 +14,8 @@
 mod crowds;
 mod damping;
 mod spectrum;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

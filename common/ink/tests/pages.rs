@@ -1,0 +1,156 @@
+//! Synthetic pages, spoilt as archives spoil them.
+
+use ductus_ink::{Ink, find};
+use image::imageops::{self, FilterType};
+use image::{GrayImage, Luma};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+
+fn written() -> GrayImage {
+    ductus_synth::page(3, 2, 1)
+}
+
+fn blank() -> GrayImage {
+    GrayImage::from_pixel(900, 500, Luma([255]))
+}
+
+/// The page with each grey level changed by a function of its place and itself.
+fn changed(page: &GrayImage, mut change: impl FnMut(f32, f32, f32) -> f32) -> GrayImage {
+    GrayImage::from_fn(page.width(), page.height(), |x, y| {
+        Luma([change(x as f32, y as f32, f32::from(page[(x, y)][0])) as u8])
+    })
+}
+
+fn noisy(page: &GrayImage, deviation: f32) -> GrayImage {
+    let mut random = Pcg64::seed_from_u64(5);
+    let mut normal = || (0..3).map(|_| random.random_range(-1.0..1.0)).sum::<f32>();
+    changed(page, |_, _, grey| 0.85 * grey + deviation * normal())
+}
+
+fn dusty(page: &GrayImage) -> GrayImage {
+    let mut random = Pcg64::seed_from_u64(6);
+    changed(page, |_, _, grey| if random.random_bool(0.005) { 0.0 } else { grey })
+}
+
+fn stained(page: &GrayImage) -> GrayImage {
+    changed(page, |x, y, grey| {
+        let stain = if (x - 400.0).hypot(y - 260.0) < 150.0 { 0.65 } else { 1.0 };
+        grey * stain * (0.45 + x / 1700.0)
+    })
+}
+
+fn ruled(page: &GrayImage) -> GrayImage {
+    changed(page, |x, y, grey| {
+        let on_rule = (y + 0.015 * x) % 47.0 < 1.5 || (x - 0.015 * y - 80.0).abs() < 1.0;
+        if on_rule { grey.min(90.0) } else { grey }
+    })
+}
+
+/// On a scanner's black bed that is larger than the page, above a ruler.
+fn framed(page: &GrayImage) -> GrayImage {
+    let mut bed = changed(&GrayImage::new(1300, 900), |x, y, _| {
+        let tick = x % 12.0 < 2.0 && y < if x % 60.0 < 2.0 { 760.0 } else { 730.0 };
+        if (700.0..820.0).contains(&y) && !tick { 235.0 } else { 12.0 }
+    });
+    imageops::overlay(&mut bed, page, 0, 0);
+    bed
+}
+
+fn pale(page: &GrayImage) -> GrayImage {
+    changed(page, |_, _, grey| 190.0 + 0.2 * grey)
+}
+
+fn inverted(page: &GrayImage) -> GrayImage {
+    changed(page, |_, _, grey| 255.0 - grey)
+}
+
+fn spoilt(page: &GrayImage) -> Vec<(&'static str, GrayImage)> {
+    vec![
+        ("noisy", noisy(page, 8.0)),
+        ("dusty", dusty(page)),
+        ("stained", noisy(&stained(page), 2.0)),
+        ("ruled", ruled(page)),
+        ("framed", noisy(&framed(page), 2.0)),
+        ("pale and framed", framed(&pale(page))),
+        ("framed negative", inverted(&framed(page))),
+    ]
+}
+
+/// The intersection of two inks over their union.
+fn overlap(a: &Ink, b: &Ink) -> f32 {
+    let [a, b] = [a, b].map(|ink| ink.render_window(1.0, [0, 0], [1300, 900]));
+    let sum = |pick: fn(u8, u8) -> u8| {
+        a.iter().zip(b.iter()).map(|(&a, &b)| u32::from(pick(a, b))).sum::<u32>()
+    };
+    sum(u8::min) as f32 / sum(u8::max) as f32
+}
+
+#[test]
+fn the_ink_is_where_the_page_is_dark_and_the_contour_is_its_edge() {
+    let page = written();
+    let ink = find(&page).unwrap();
+    let drawing = ink.render(1.0);
+    let pairs = || page.iter().zip(drawing.iter());
+    let wrong =
+        pairs().filter(|&(&grey, &ink)| (grey < 90 && ink < 128) || (grey > 220 && ink > 128));
+    assert!(100 * wrong.count() < page.iter().filter(|&&grey| grey < 90).count());
+
+    let points = ink.contour(2000);
+    assert!((1800..=2000).contains(&points.len()) && points.is_sorted_by(|a, b| a[1] <= b[1]));
+    for [x, y] in points {
+        let around = ink.render_window(4.0, [(4.0 * x) as i32 - 1, (4.0 * y) as i32 - 1], [2, 2]);
+        assert!(around.contains(&0) && around.contains(&255), "{x}, {y} is not on an edge");
+    }
+}
+
+#[test]
+fn spoilt_pages_keep_their_ink_and_size() {
+    let clean = find(&written()).unwrap();
+    for (name, page) in spoilt(&written()) {
+        let ink = find(&page).expect(name);
+        let (overlap, growth) = (overlap(&clean, &ink), ink.size(0.4) / clean.size(0.4));
+        assert!(overlap > 0.85 && (growth - 1.0).abs() < 0.08, "{name}: {overlap}, {growth}");
+    }
+}
+
+#[test]
+fn spoilt_blank_pages_have_no_writing() {
+    let mottling = imageops::resize(
+        &noisy(&GrayImage::from_pixel(90, 50, Luma([240])), 10.0),
+        900,
+        500,
+        FilterType::CatmullRom,
+    );
+    let more =
+        [("mottled", mottling), ("grainy", noisy(&blank(), 25.0)), ("empty", GrayImage::new(0, 0))];
+    for (name, page) in spoilt(&blank()).into_iter().chain(more) {
+        assert!(find(&page).is_err(), "{name}");
+    }
+}
+
+#[test]
+fn a_negative_has_exactly_the_same_ink() {
+    let page = noisy(&written(), 4.0);
+    let [positive, negative] = [&page, &inverted(&page)].map(|page| find(page).unwrap());
+    assert!(negative.is_light_on_dark() && !positive.is_light_on_dark());
+    assert!(positive.render(2.0) == negative.render(2.0));
+}
+
+#[test]
+fn the_size_follows_the_resolution() {
+    let page = written();
+    let size = find(&page).unwrap().size(0.4);
+    for factor in [0.7, 1.5, 4.0] {
+        let [width, height] = [900.0, 500.0].map(|side: f32| (side * factor) as u32);
+        let ink = find(&imageops::resize(&page, width, height, FilterType::CatmullRom)).unwrap();
+        let error = ink.size(0.4) / (factor * size) - 1.0;
+        assert!(error.abs() < 0.08, "{factor}: {error}");
+    }
+}
+
+#[test]
+fn a_few_lines_have_the_size_of_their_page() {
+    let page = written();
+    let crop = imageops::crop_imm(&page, 100, 30, 600, 170).to_image();
+    assert!((find(&crop).unwrap().size(0.4) / find(&page).unwrap().size(0.4) - 1.0).abs() < 0.1);
+}

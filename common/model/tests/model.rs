@@ -1,0 +1,152 @@
+//! A small model, trained on synthetic pages: its vectors, its file and its options.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use ductus_features::Descriptors;
+use ductus_model::{EncodingKind, Model, ModelError, Overrides, Preset, Recipe, TrainSample};
+use ductus_numeric::dot;
+use ductus_synth::page;
+use safetensors::SafeTensors;
+use serde_json::{Value, json};
+
+fn small(overrides: Overrides) -> Result<Recipe, ModelError> {
+    let components = overrides.components.or(Some(16));
+    Overrides { components, ..overrides }.apply(Recipe::preset(Preset::Default))
+}
+
+/// The model at each stage of training.
+fn train() -> [Model; 3] {
+    let untrained = Model::untrained(small(Overrides::default()).unwrap(), None).unwrap();
+    let pages: Vec<_> =
+        (0..16).map(|i| untrained.describe(&page(1, i / 2, i % 2)).unwrap()).collect();
+    let sample = |stream: usize| {
+        let rows = pages.iter().flat_map(|page| page[stream].rows().step_by(16)).flatten();
+        Descriptors::new(128, rows.copied().collect())
+    };
+    let initialised = untrained.initialised(&[sample(0), sample(1)]).unwrap();
+    let rows = pages.iter().flat_map(|page| initialised.supervector(page)).collect();
+    let trained = initialised.with_page_whitening(rows, &[None; 16], true).unwrap();
+    [untrained, initialised, trained]
+}
+
+static STAGES: LazyLock<[Model; 3]> = LazyLock::new(train);
+
+/// The trained model's file with its header changed, and with a checksum that fits.
+fn crafted(change: impl Fn(&mut Value)) -> Result<Model, ModelError> {
+    let bytes = STAGES[2].to_bytes();
+    let (_, metadata) = SafeTensors::read_metadata(&bytes).unwrap();
+    let mut header: Value =
+        serde_json::from_str(&metadata.metadata().as_ref().unwrap()["ductus"]).unwrap();
+    change(&mut header);
+    let mut tensors = SafeTensors::deserialize(&bytes).unwrap().tensors();
+    tensors.sort_by(|a, b| a.0.cmp(&b.0));
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(header["recipe"].to_string().as_bytes());
+    for (name, view) in &tensors {
+        hasher.update(name.as_bytes()).update(view.data());
+    }
+    header["checksum"] = hasher.finalize().to_string().into();
+    let metadata = HashMap::from([("ductus".into(), header.to_string())]);
+    Model::from_bytes(&safetensors::serialize(tensors, Some(metadata)).unwrap())
+}
+
+#[test]
+fn every_stage_survives_its_file() {
+    for (stage, model) in STAGES.iter().enumerate() {
+        let read = Model::from_bytes(&model.to_bytes()).unwrap();
+        assert_eq!((read.hash(), read.is_trained()), (model.hash(), stage == 2));
+    }
+    let (read, probe) = (crafted(|_| ()).unwrap(), page(1, 20, 0));
+    assert!(read.whitened_own_pages() && read.vector(&probe) == STAGES[2].vector(&probe));
+}
+
+#[test]
+fn training_does_not_depend_on_the_threads() {
+    let hash = |threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(train)[2].hash()
+    };
+    assert_eq!(hash(1), hash(3));
+}
+
+#[test]
+fn unseen_pages_find_their_writer() {
+    let vector = |writer, number| STAGES[2].vector(&page(1, writer, number)).unwrap();
+    let known: Vec<_> = (20..26).map(|writer| vector(writer, 0)).collect();
+    for writer in 0..6 {
+        let query = vector(20 + writer as u32, 1);
+        let score = |other: usize| dot(&query, &known[other]);
+        assert!((0..6).all(|other| other == writer || score(other) < score(writer)));
+        assert!(query.len() == STAGES[2].dimensions() && (dot(&query, &query) - 1.0).abs() < 1e-5);
+    }
+}
+
+#[test]
+fn damaged_foreign_newer_and_mismatched_files_are_told_apart() {
+    let bytes = STAGES[2].to_bytes();
+    let read = |bytes: &[u8]| Model::from_bytes(bytes).unwrap_err();
+    for length in [100, bytes.len() / 2, bytes.len() - 1] {
+        assert!(matches!(read(&bytes[..length]), ModelError::Damaged));
+    }
+    for place in (0..2000).step_by(7).chain([bytes.len() / 2, bytes.len() - 1]) {
+        let mut flipped = bytes.clone();
+        flipped[place] ^= 1 << (place % 8);
+        assert!(Model::from_bytes(&flipped).is_err(), "a flipped bit in byte {place}");
+    }
+    assert!(matches!(read(b""), ModelError::NotAModel));
+    assert!(matches!(read(b"\x02\0\0\0\0\0\0\0{}"), ModelError::NotAModel));
+    let newer = crafted(|header| *header = json!({"format": 99, "recipe": "anything"}));
+    assert!(matches!(newer, Err(ModelError::TooNew { found: 99, .. })));
+    let other = crafted(|header| header["recipe"]["streams"][0]["components"] = 17.into());
+    assert!(matches!(other, Err(ModelError::Mismatched { .. })));
+}
+
+#[test]
+fn crafted_recipes_are_refused() {
+    let changes = [
+        ("/streams", json!([])),
+        ("/streams/0/components", json!(u64::MAX)),
+        ("/streams/0/local_whitening", json!(0)),
+        ("/streams/0/weight", json!(0)),
+        ("/streams/0/features/contour/cell", json!(1e-9)),
+        ("/streams/0/features/contour/points", json!(1u64 << 40)),
+        ("/streams/0/encoding/supervector/relevance", json!(-1)),
+        ("/training/whitening_pages", json!(1u64 << 40)),
+    ];
+    for (path, value) in changes {
+        let model = crafted(|header| *header["recipe"].pointer_mut(path).unwrap() = value.clone());
+        assert!(matches!(model, Err(ModelError::Setting { .. })), "{path}");
+    }
+}
+
+#[test]
+fn options_change_the_recipe_or_are_refused_by_name() {
+    let none = Overrides::default;
+    let (encoding, train_sample) = (Some(EncodingKind::Vlad), Some(TrainSample(None)));
+    let recipe = small(Overrides { encoding, train_sample, seed: Some(4), ..none() }).unwrap();
+    assert_eq!(
+        (recipe.dimensions(), recipe.training.descriptors, recipe.seed),
+        (2 * 16 * 48, None, 4)
+    );
+    let refused = [
+        ("--components", Overrides { components: Some(0), ..none() }),
+        ("--relevance", Overrides { relevance: Some(f64::NAN), ..none() }),
+        ("--relevance", Overrides { relevance: Some(8.0), encoding, ..none() }),
+        ("--plain-sift", Overrides { plain_sift: true, ..none() }),
+        ("--train-sample", Overrides { train_sample: Some(TrainSample(Some(0))), ..none() }),
+    ];
+    for (option, overrides) in refused {
+        assert!(small(overrides).unwrap_err().to_string().starts_with(option));
+    }
+}
+
+#[test]
+fn training_without_its_means_is_refused_with_the_remedy() {
+    let few = Descriptors::new(128, vec![1; 128 * 10]);
+    let error = STAGES[0].initialised(&[few.clone(), few]).unwrap_err().to_string();
+    assert!(error.contains("16 components on 10 descriptors"), "{error}");
+    let best = |network| Model::untrained(Recipe::preset(Preset::Best), network);
+    assert!(matches!(best(None), Err(ModelError::NoNetwork)));
+    assert!(matches!(best(Some(b"junk")), Err(ModelError::Network(_))));
+}
