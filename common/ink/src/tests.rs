@@ -115,7 +115,7 @@ proptest! {
         for (grain, phases) in grains {
             let n = phases.len();
             let expected = bitmap(n * width, n * height, |x, y| {
-                let near = |place: usize, i, length: usize| (place / n + i).clamp(1, length) as u32 - 1;
+                let near = |place: usize, i: usize, length: usize| (place / n + i).clamp(1, length) as u32 - 1;
                 let term = |i: usize| {
                     let pixel = page[(near(x, i % 3, width), near(y, i / 3, height))][0];
                     let pixel = if blocks.light_on_dark { !pixel } else { pixel };
