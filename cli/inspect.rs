@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use ductus_ink::Ink;
-use ductus_model::{Features, Preset, Recipe};
+use ductus_model::{Preset, Recipe};
 use ductus_scan::Scan;
 use image::{GrayImage, ImageFormat, Rgb, RgbImage};
 use serde_json::json;
@@ -39,7 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut text = format!("Page          {width} × {height} pixels\n");
     match ductus_ink::find(&page) {
         Ok(ink) => {
-            let (points, out) = (ink.contour(sampled_points()), drawing_path(&args)?);
+            let (points, out) = (sampled_points(&ink), drawing_path(&args)?);
             draw(&page, &ink, &points)
                 .save_with_format(&out, ImageFormat::Png)
                 .with_context(|| format!("cannot write {}", out.display()))?;
@@ -96,14 +96,9 @@ fn drawing_path(args: &Args) -> anyhow::Result<PathBuf> {
     Ok(out.clone())
 }
 
-/// The most points that a stream of the default recipe takes from a page.
-fn sampled_points() -> usize {
-    let streams = Recipe::preset(Preset::Default).streams.into_iter();
-    let points = streams.filter_map(|stream| match stream.features {
-        Features::Contour { points, .. } => Some(points),
-        _ => None,
-    });
-    points.max().unwrap_or(0)
+/// The points that the default recipe's first stream describes.
+fn sampled_points(ink: &Ink) -> Vec<[f32; 2]> {
+    ink.contour(Recipe::preset(Preset::Default).streams[0].features.points(ink))
 }
 
 /// The page, made pale, under its ink and a dot at each of `points`.

@@ -112,11 +112,10 @@ impl Blocks {
             for left in (0..columns).step_by(GROUP) {
                 let (mut low, mut high, mut sum) = (u8::MAX, 0, 0);
                 for row in top..rows.min(top + GROUP) {
-                    for block in row * columns + left..row * columns + columns.min(left + GROUP) {
-                        low = low.min(self.darkest.values[block]);
-                        high = high.max(self.lightest.values[block]);
-                        sum += sums[block];
-                    }
+                    let group = row * columns + left..row * columns + columns.min(left + GROUP);
+                    low = self.darkest.values[group.clone()].iter().copied().fold(low, u8::min);
+                    high = self.lightest.values[group.clone()].iter().copied().fold(high, u8::max);
+                    sum += sums[group].iter().sum::<u32>();
                 }
                 let pixels =
                     span.min(width - left * self.side) * span.min(height - top * self.side);

@@ -88,9 +88,8 @@ fn in_bad_company(rows: &Runs, pen: f32) -> Runs {
         votes[square] += if kinds[mark as usize] == Kind::Letter { 2 } else { -1 };
     }
     let mut around = vec![0; votes.len()];
-    for square in width + 1..votes.len() - width - 1 {
-        let row = |middle: usize| votes[middle - 1] + votes[middle] + votes[middle + 1];
-        around[square] = row(square - width) + row(square) + row(square + width);
+    for (sum, block) in around.iter_mut().skip(width + 1).zip(votes.windows(2 * width + 3)) {
+        *sum = (0..3).flat_map(|row| &block[row * width..][..3]).sum::<i32>();
     }
     let mut support = vec![0; marks.len()];
     for (&square, &mark) in squares.iter().zip(&labels) {

@@ -16,7 +16,7 @@ const FAINTEST: f32 = 14.0;
 /// A stroke's edge, as a share of its depth: just under half, so that hairlines outlive smoothing.
 const EDGE: f32 = 0.46;
 /// Marks shallower than this share of the page's ink are taken to show through from the back.
-const SHOW_THROUGH: f32 = 0.25;
+const SHOW_THROUGH: f32 = 0.22;
 /// Marks of this depth are not in the paper itself.
 const DARK: f32 = 80.0;
 /// Mottling strays as far above its middle as below it: its skew is less than this.

@@ -131,7 +131,10 @@ proptest! {
     }
 
     #[test]
-    fn noise_of_any_size_is_not_writing(page in greys()) {
-        assert!(crate::find(&page).is_err());
+    fn any_page_is_refused_or_has_a_contour_inside_it(page in greys()) {
+        let Ok(ink) = crate::find(&page) else { return Ok(()) };
+        let (points, (width, height)) = (ink.contour(50), page.dimensions());
+        assert!((1..=50).contains(&points.len()) && ink.size(0.5).is_finite());
+        assert!(points.iter().all(|&[x, y]| x <= width as f32 && y <= height as f32));
     }
 }

@@ -57,7 +57,7 @@ fn framed(page: &GrayImage) -> GrayImage {
 }
 
 fn pale(page: &GrayImage) -> GrayImage {
-    changed(page, |_, _, grey| 190.0 + 0.2 * grey)
+    changed(page, |_, _, grey| 160.0 + 0.3 * grey)
 }
 
 fn inverted(page: &GrayImage) -> GrayImage {

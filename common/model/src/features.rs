@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::ModelError;
 use crate::error::require;
 
+/// Closer points than this along the contour would only repeat each other.
+const POINTS_PER_SIZE: f32 = 10.0;
+
 /// A kind of descriptor, with its settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -26,7 +29,7 @@ pub enum Features {
         cell: f32,
         /// How far that size follows the pen: see [`Ink::size`].
         pen_share: f32,
-        /// The most points a page.
+        /// The most points a page. Until that is reached, they lie a tenth of the size apart.
         points: usize,
     },
     /// The hidden layer of the model's network, on the ink's contour. It needs local whitening.
@@ -49,6 +52,17 @@ impl Features {
             Self::Sift { .. } => sift::DIM,
             Self::Contour { .. } => contour::DIM,
             Self::Network { length, .. } => *length,
+        }
+    }
+
+    /// How many points of the ink's contour are asked for.
+    pub fn points(&self, ink: &Ink) -> usize {
+        match *self {
+            Self::Sift { .. } => 0,
+            Self::Contour { pen_share, points, .. } => {
+                points.min((POINTS_PER_SIZE * ink.contour_length() / ink.size(pen_share)) as usize)
+            }
+            Self::Network { points, .. } => points,
         }
     }
 
@@ -79,8 +93,9 @@ impl Features {
         let ink = || ink.as_ref().map_err(|cause| *cause);
         let descriptors = match *self {
             Self::Sift { .. } => sift::describe(page),
-            Self::Contour { cell, pen_share, points } => {
-                contour::describe(ink()?, cell * ink()?.size(pen_share), points)
+            Self::Contour { cell, pen_share, .. } => {
+                let ink = ink()?;
+                contour::describe(ink, cell * ink.size(pen_share), self.points(ink))
             }
             Self::Network { size, pen_share, points, .. } => {
                 let ink = ink()?;

@@ -36,7 +36,7 @@ impl Recipe {
 
 pub(crate) fn default() -> Recipe {
     let stream = |cell, pen_share| Stream {
-        features: Features::Contour { cell, pen_share, points: 9000 },
+        features: Features::Contour { cell, pen_share, points: 15_000 },
         local_whitening: Some(48),
         components: 128,
         encoding: Encoding::Supervector {

@@ -7,7 +7,7 @@
 //!
 //! - **Other pages** hold none of the archive's hands, so all their directions are damped, hard.
 //! - **The archive's own pages** hold the very hands that are sought. Only a few directions are
-//!   damped, gently, and a hand with many pages is counted as if it had few (see `crowds`).
+//!   damped, gently, and only as far as many hands share them (see `crowds`).
 //! - **Known writers** show what varies within a hand. That is damped first, hard, and the gentle
 //!   step follows.
 
@@ -22,13 +22,14 @@ use std::collections::BTreeMap;
 use ductus_numeric::dot;
 use rayon::prelude::*;
 
+use crowds::Crowds;
 pub(crate) use damping::Damping;
 use spectrum::{Spectrum, Strength};
 
 use crate::Whitening;
 
 /// λ for the archive's own pages, in units of one page's scatter.
-const GENTLE: f64 = 3.0;
+const GENTLE: f64 = 2.7;
 /// λ for other pages, and for differences within a hand.
 const HARD: f64 = 0.2;
 
@@ -68,9 +69,13 @@ impl PageWhitening {
         }
 
         let gram = ductus_linalg::gram(&rows, dim);
-        let weights = crowds::weights(&gram, rows.len() / dim)?;
+        let crowds = Crowds::of(&gram, rows.len() / dim)?;
+        let weights = crowds.weights();
         let strength = if own_pages || !differences.is_empty() { gentle } else { hard };
-        let spectrum = Spectrum::of(&gram, &weights, strength)?;
+        let mut spectrum = Spectrum::of(&gram, &weights, strength)?;
+        if own_pages {
+            crowds.spare_hands(&mut spectrum);
+        }
         let last = Damping::new(&spectrum, &rows);
         let mut offset = ductus_linalg::product(&spectrum.mean, &rows, weights.len());
         last.apply(&mut offset);

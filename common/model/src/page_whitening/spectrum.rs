@@ -26,6 +26,8 @@ pub(crate) struct Spectrum {
     pub directions: Vec<f32>,
     /// What each direction is scaled by.
     pub factors: Vec<f32>,
+    /// For each direction, the share of its scatter that comes from each page.
+    pub shares: Vec<f32>,
 }
 
 impl Spectrum {
@@ -44,16 +46,17 @@ impl Spectrum {
             ductus_linalg::leading_eigen(&scatter, count, strength.directions.saturating_add(1))?;
         let floor = eigen.values.get(strength.directions).map_or(0.0, |value| value.max(0.0));
 
-        let (mut directions, mut factors) = (Vec::new(), Vec::new());
+        let (mut directions, mut factors, mut shares) = (Vec::new(), Vec::new(), Vec::new());
         let leading = eigen.vectors.chunks(count).zip(eigen.values).take(strength.directions);
         for (vector, value) in leading.filter(|(_, value)| *value > NOISE) {
             let mix =
                 || vector.iter().zip(&roots).map(|(v, root)| (v / value.sqrt()) as f32 * root);
             let total: f32 = mix().sum();
             directions.extend(mix().zip(&mean).map(|(share, mean)| share - total * mean));
+            shares.extend(vector.iter().map(|v| (v * v) as f32));
             factors.push(((floor + ridge) / (value + ridge)).clamp(LEAST_FACTOR, 1.0) as f32);
         }
-        Some(Self { mean, directions, factors })
+        Some(Self { mean, directions, factors, shares })
     }
 
     /// The dot products of the same pages once they are centred and damped.
