@@ -77,13 +77,16 @@ fn a_worker_waits_for_its_coordinator_whose_port_serves_metrics_and_health() {
     assert_eq!(health, tonic_health::pb::health_check_response::ServingStatus::Serving);
 
     coordinator.kill();
-    let mut early = Process::start(dir.path(), &format!("worker --coordinator {address}"));
-    early.wait_for("Waiting for the coordinator");
-    succeed(
-        dir.path(),
-        &format!("run scans --out out {SMALL} --listen {address} --local-workers 0"),
-    );
-    early.exits(0);
+    // The second time there is nothing to do, which the worker must still hear.
+    for _ in 0..2 {
+        let mut early = Process::start(dir.path(), &format!("worker --coordinator {address}"));
+        early.wait_for("Waiting for the coordinator");
+        succeed(
+            dir.path(),
+            &format!("run scans --out out {SMALL} --listen {address} --local-workers 0"),
+        );
+        early.exits(0);
+    }
 }
 
 #[cfg(target_os = "linux")]

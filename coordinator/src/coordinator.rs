@@ -14,6 +14,9 @@ use crate::{
 
 /// How long workers are given to hear that the job is over, and the job's thread to stop.
 const GRACE: Duration = Duration::from_secs(2);
+/// A job with a socket lasts at least this long. Waiting workers call once a second, and would
+/// wait on in vain if it ended between two calls.
+const LEAST_SERVICE: Duration = Duration::from_secs(3);
 
 /// How a coordinator meets its workers.
 #[derive(Clone, Debug)]
@@ -82,7 +85,8 @@ impl Coordinator {
 
     /// Runs the job until it ends or `stop` is cancelled. After a stop, workers wait for a restart.
     pub async fn run(self, stop: CancellationToken) -> Result<Summary, JobError> {
-        let Self { job, output, pool, server: _serving } = self;
+        let Self { job, output, pool, server } = self;
+        let start = tokio::time::Instant::now();
         let _stop_when_dropped = pool.stop.clone().drop_guard();
         let driven = Arc::clone(&pool);
         let mut driver = spawn_blocking(move || job.drive(&output, &driven));
@@ -94,6 +98,9 @@ impl Coordinator {
         };
         let ended = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         pool.end(ended.as_ref().err().map(ToString::to_string), GRACE).await;
+        if server.address.is_some() {
+            stop.run_until_cancelled(tokio::time::sleep_until(start + LEAST_SERVICE)).await;
+        }
         ended
     }
 }

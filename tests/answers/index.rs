@@ -38,8 +38,7 @@ fn add_shard(archive: &Path, name: &str, pages: usize) {
     };
     let (rows, values): (Vec<Row>, Vec<f32>) =
         ((0..pages).map(row).collect(), (0..pages).flat_map(vector).collect());
-    let shard =
-        Shard::write(&Location::new(archive.join("shards")), &rows, &values).unwrap();
+    let shard = Shard::write(&Location::new(archive.join("shards")), &rows, &values).unwrap();
     manifest["pages"] = value!(manifest["pages"].as_u64().unwrap() + pages as u64);
     manifest["shards"].as_array_mut().unwrap().push(value!(shard));
     fs::write(file, manifest.to_string()).unwrap();
