@@ -66,12 +66,12 @@ await() {
     done
 }
 
-# Draws ./scans, enough to outlast the faults, and runs the job undisturbed into ./undisturbed.
+# prepare_job BOXES: fills ./scans with that many copies of the demo's pages, which must be enough
+# to outlast the faults, and runs the job into ./undisturbed.
 prepare_job() {
     "$ductus" demo --out demo &>demo.log
     mkdir scans
-    local pages=(demo/scans/*.png)
-    for box in $(seq $((1 + 200 / ${#pages[@]}))); do cp -r demo/scans "scans/box-$box"; done
+    for box in $(seq "$1"); do cp -r demo/scans "scans/box-$box"; done
     echo "not a scan" >scans/damaged.png
     "$ductus" run scans --out undisturbed &>undisturbed.log
     say "the undisturbed run is done"
