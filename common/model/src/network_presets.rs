@@ -1,13 +1,18 @@
 //! The named recipes that need a network.
 
 use ductus_gmm::{Encoding, Normalisation, Parts};
+use ductus_network::{PEN_SHARE, WRITING_SIZE};
 
-use crate::{Features, Recipe, Stream, presets};
+use crate::{Features, Recipe, Stream, Training, presets};
+
+/// The most patches a page. Neighbours share their convolutions, so more cost little, but they
+/// also say little that is new.
+const POINTS: usize = 10_000;
 
 /// The 2015 poster.
 pub(crate) fn gcpr15() -> Recipe {
     let stream = Stream {
-        features: Features::Network { length: 0, size: None, pen_share: 0.0, points: 20_000 },
+        features: Features::Network { length: 0, size: None, pen_share: 0.0, points: POINTS },
         local_whitening: Some(64),
         components: 100,
         encoding: Encoding::Supervector {
@@ -25,8 +30,15 @@ pub(crate) fn gcpr15() -> Recipe {
 /// The default's streams and the network's, encoded alike.
 pub(crate) fn best() -> Recipe {
     let mut recipe = presets::default();
-    let features =
-        Features::Network { length: 0, size: Some(28.0), pen_share: 0.4, points: 20_000 };
-    recipe.streams.push(Stream { features, weight: 1.4, ..recipe.streams[0].clone() });
-    recipe
+    let (size, pen_share) = (Some(WRITING_SIZE), PEN_SHARE);
+    recipe.streams.push(Stream {
+        features: Features::Network { length: 0, size, pen_share, points: POINTS },
+        local_whitening: Some(64),
+        components: 256,
+        weight: 1.6,
+        ..recipe.streams[0].clone()
+    });
+    let training =
+        Training { descriptors: Some(200_000), initial_descriptors: 80_000, ..recipe.training };
+    Recipe { training, ..recipe }
 }

@@ -6,8 +6,9 @@
 //! B   32 × 32 →  26 × 26 × 16 → 13 × 13 →   9 × 9 × 256  → 3 × 3  →  64, 128 or 256  →  any
 //! ```
 //!
-//! There is no padding, and a ReLU follows each pool and the hidden layer. A position after the
-//! first pool is called a *cell*, and one after the second a *window*.
+//! There is no padding. A ReLU follows each pool but not the hidden layer, so that what is trained
+//! is the descriptor itself. A position after the first pool is called a *cell*, and one after the
+//! second a *window*.
 
 use crate::matrix::LANES;
 
@@ -38,7 +39,7 @@ pub struct Architecture {
 
 impl Default for Architecture {
     fn default() -> Self {
-        Self { configuration: Configuration::B, hidden: 64 }
+        Self { configuration: Configuration::B, hidden: 128 }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Descriptors of a page: the hidden layer, before its ReLU, for patches along the contour.
+//! Descriptors of a page: the hidden layer for patches along the contour.
 //!
 //! Neighbouring patches overlap almost wholly. With their corners moved to even coordinates, by a
 //! pixel at most, they also agree on the first pool's grid, and so share both convolutions. These
@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use ductus_features::Descriptors;
 use ductus_ink::Ink;
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use crate::Network;
@@ -45,7 +45,7 @@ impl Network {
         let corners = ink.contour(most).into_iter().map(|point| point.map(cell)).collect();
         let render = |corner, size| ink.render_window(scale, corner, size).into_raw();
         let mut bytes = Vec::new();
-        self.for_each_patch(corners, render, |_, hidden| {
+        self.for_each_patch(ductus_numeric::level(), corners, render, |_, hidden| {
             let standardised = hidden.iter().zip(&self.mean).zip(&self.deviation);
             bytes.extend(standardised.map(|((value, mean), deviation)| {
                 (128.5 + STEPS_PER_DEVIATION * (value - mean) / deviation) as u8
@@ -58,6 +58,7 @@ impl Network {
     /// cells, and `render` draws the window with a given corner and size, in pixels.
     pub(crate) fn for_each_patch(
         &self,
+        level: Level,
         mut corners: Vec<[i32; 2]>,
         render: impl Fn([i32; 2], [u32; 2]) -> Vec<u8>,
         mut each: impl FnMut([i32; 2], &[f32]),
@@ -71,7 +72,7 @@ impl Network {
             let ink = render([2 * left, 2 * top], [PIXELS as u32; 2]);
             let local = |&[x, y]: &[i32; 2]| [(x - left) as usize, (y - top) as usize];
             let patches: Vec<_> = corners.iter().map(local).collect();
-            let hidden = dispatch!(ductus_numeric::level(), simd => {
+            let hidden = dispatch!(level, simd => {
                 convolve_first(simd, self, &ink, &patches, &mut maps);
                 hidden_layer(simd, self, &patches, &mut maps)
             });
@@ -179,3 +180,6 @@ fn hidden_layer<S: Simd>(
     }
     hidden
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,7 +13,7 @@ use crate::architecture::{Architecture, Configuration, FILTERS, KERNEL};
 use crate::matrix::LANES;
 use crate::parameters::Trunk;
 
-const KIND: &str = "ductus-network";
+pub(crate) const KIND: &str = "ductus-network";
 const VERSION: u32 = 1;
 
 /// Why bytes are not a usable network or checkpoint.
@@ -161,5 +161,46 @@ impl Network {
             return Err(FileError::Mismatch("deviation".to_owned()));
         }
         Ok(Self::new(trunk, reader.values("mean", &[units])?, deviation))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+
+    fn file(configuration: Configuration, hidden: usize) -> Vec<u8> {
+        let architecture = Architecture::new(configuration, hidden).unwrap();
+        let trunk = Trunk::random(architecture, &mut SeedableRng::seed_from_u64(1));
+        Network::new(trunk, vec![0.5; hidden], vec![2.0; hidden]).to_bytes()
+    }
+
+    #[test]
+    fn a_file_is_read_back_exactly() {
+        for (configuration, hidden) in [(Configuration::A, 64), (Configuration::B, 128)] {
+            let bytes = file(configuration, hidden);
+            let network = Network::from_bytes(&bytes).unwrap();
+            assert_eq!(Some(network.architecture()), Architecture::new(configuration, hidden));
+            assert!(network.to_bytes() == bytes);
+        }
+    }
+
+    #[test]
+    fn each_kind_of_bad_file_has_its_own_error() {
+        let bytes = file(Configuration::B, 64);
+        let error = |bytes: &[u8]| Network::from_bytes(bytes).unwrap_err();
+        let changed =
+            |place: usize, byte: u8| [&bytes[..place], &[byte], &bytes[place + 1..]].concat();
+        let version = bytes.windows(4).position(|text| text == b":\"1 ").unwrap() + 2;
+        let bias = |value| [("hidden.bias".to_owned(), vec![64], vec![value; 64])];
+        assert!(matches!(error(b""), FileError::Container(_)));
+        assert!(matches!(error(&bytes[..bytes.len() - 1]), FileError::Container(_)));
+        assert!(matches!(error(&changed(9000, !bytes[9000])), FileError::Damaged));
+        assert!(matches!(error(&changed(version, b'2')), FileError::TooNew(2)));
+        assert!(matches!(error(&write("other", &bias(0.0))), FileError::Foreign(_)));
+        assert!(matches!(error(&write(KIND, &bias(0.0))), FileError::Mismatch(_)));
+        let not_a_number = write(KIND, &bias(f32::NAN));
+        assert!(Reader::new(KIND, &not_a_number).unwrap().values("hidden.bias", &[64]).is_err());
     }
 }

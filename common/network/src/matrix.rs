@@ -167,3 +167,37 @@ pub(crate) fn panel_product<S: Simd>(
     }
     sums
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn products_match_the_definition_at_every_level_and_odd_size() {
+        for (rows, depth, columns) in [(1, 1, 1), (7, 150, 33), (50, 17, 16)] {
+            // Small whole numbers, whose sums are exact.
+            let matrix = |rows, columns, step: usize| {
+                let mut matrix = Matrix::zeros(rows, columns);
+                for (row, column) in (0..rows * columns).map(|i| (i / columns, i % columns)) {
+                    matrix.row_mut(row)[column] = ((row * step + column * column) % 11) as f32;
+                }
+                matrix
+            };
+            let (a, b, c) =
+                (matrix(rows, depth, 3), matrix(depth, columns, 5), matrix(rows, columns, 7));
+            let mut expected = c.clone();
+            for (i, j) in (0..rows * columns).map(|i| (i / columns, i % columns)) {
+                expected.row_mut(i)[j] +=
+                    (0..depth).map(|k| a.row(i)[k] * b.row(k)[j]).sum::<f32>();
+            }
+            for (name, level) in ductus_numeric::available_levels() {
+                let (mut got, a) = (c.clone(), (a.values(), a.columns()));
+                dispatch!(level, simd => add_product(simd, &mut got.lanes, c.width, a, &b.lanes));
+                assert_eq!(got, expected, "{name}");
+            }
+            let mut got = c;
+            got.par_add_product(&a, &b.transposed().transposed());
+            assert_eq!(got, expected);
+        }
+    }
+}

@@ -109,9 +109,9 @@ pub(crate) fn filters<S: Simd>(simd: S, layer: &Layer) -> Vec<Filters> {
     let mut blocks = Vec::with_capacity(BLOCKS);
     for (block, &bias) in layer.bias.lanes.iter().enumerate() {
         let mut weights = [[[Lanes::default(); LANES]; TILE]; TILE];
-        for channel in 0..LANES {
+        for (channel, first) in (block..).step_by(BLOCKS).take(LANES).enumerate() {
             let taps: [Lanes; KERNEL * KERNEL] =
-                std::array::from_fn(|tap| by_tap.lanes[(tap * LANES + channel) * BLOCKS + block]);
+                std::array::from_fn(|tap| by_tap.lanes[first + tap * LANES * BLOCKS]);
             transform(simd, &powers, (&taps, KERNEL), |x, y, sum| weights[x][y][channel] = sum);
         }
         blocks.push(Filters { weights, bias });

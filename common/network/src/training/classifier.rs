@@ -6,7 +6,7 @@
 
 use std::iter::Sum;
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use rand_pcg::Pcg64Mcg;
 
@@ -100,6 +100,7 @@ pub(super) struct Prepared<'a> {
 
 /// A stack of patches at every stage. In its maps they lie one below another.
 pub(super) struct Stack {
+    level: Level,
     architecture: Architecture,
     classes: [usize; STACK],
     pixels: Vec<f32>,
@@ -112,9 +113,7 @@ pub(super) struct Stack {
     windows: Matrix,
     window_errors: Matrix,
     errors: second::Errors,
-    /// The hidden layer, before its ReLU and after it.
     pub hidden: Matrix,
-    active: Matrix,
     /// The output, which the loss replaces by its error.
     output: Matrix,
 }
@@ -133,6 +132,7 @@ impl Stack {
         let windows = Matrix::zeros(STACK, classifier.trunk.hidden.weight.columns());
         let hidden = Matrix::zeros(STACK, architecture.hidden());
         Self {
+            level: ductus_numeric::level(),
             architecture,
             classes: [0; STACK],
             // Whole fields are read even where the filters are smaller.
@@ -144,7 +144,6 @@ impl Stack {
             window_errors: windows.clone(),
             windows,
             errors: second::Errors::new(architecture, stride, STACK),
-            active: hidden.clone(),
             hidden,
             output: Matrix::zeros(STACK, classifier.output.weight.rows()),
         }
@@ -161,14 +160,11 @@ impl Stack {
 
     pub fn forward(&mut self, prepared: &Prepared<'_>) -> Score {
         let Classifier { trunk, output } = prepared.classifier;
-        dispatch!(ductus_numeric::level(), simd => convolve(simd, self, prepared));
+        dispatch!(self.level, simd => convolve(simd, self, prepared));
         self.hidden.fill_rows(&trunk.hidden.bias);
         self.hidden.add_product(&self.windows, &prepared.hidden);
-        for (active, hidden) in self.active.values_mut().iter_mut().zip(self.hidden.values()) {
-            *active = hidden.max(0.0);
-        }
         self.output.fill_rows(&output.bias);
-        self.output.add_product(&self.active, &prepared.output);
+        self.output.add_product(&self.hidden, &prepared.output);
         let (classes, patches) = (output.weight.rows(), self.classes.into_iter().enumerate());
         patches.map(|(i, class)| cross_entropy(&mut self.output.row_mut(i)[..classes], class)).sum()
     }
@@ -177,14 +173,11 @@ impl Stack {
     pub fn backward(&mut self, classifier: &Classifier, gradient: &mut Classifier) {
         let mut errors = Matrix::zeros(STACK, self.architecture.hidden());
         errors.add_product(&self.output, &classifier.output.weight);
-        add_dense_gradient(&mut gradient.output, &self.active, &self.output);
-        for (error, &hidden) in errors.values_mut().iter_mut().zip(self.hidden.values()) {
-            *error = if hidden > 0.0 { *error } else { 0.0 };
-        }
+        add_dense_gradient(&mut gradient.output, &self.hidden, &self.output);
         self.window_errors.clear();
         self.window_errors.add_product(&errors, &classifier.trunk.hidden.weight);
         add_dense_gradient(&mut gradient.trunk.hidden, &self.windows, &errors);
-        dispatch!(ductus_numeric::level(), simd => {
+        dispatch!(self.level, simd => {
             convolve_back(simd, self, &classifier.trunk, &mut gradient.trunk);
         });
     }
@@ -273,3 +266,6 @@ fn cross_entropy(output: &mut [f32], class: usize) -> Score {
         total_loss: (total.ln() + best - own).into(),
     }
 }
+
+#[cfg(test)]
+mod tests;

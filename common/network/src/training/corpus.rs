@@ -4,6 +4,7 @@
 //! repeats a fixed set of patches, and its memory does not depend on its length.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use ductus_ink::Ink;
 use rand::RngExt;
@@ -12,7 +13,7 @@ use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 
 use super::{Purpose, generator};
-use crate::PATCH;
+use crate::{PATCH, PEN_SHARE, WRITING_SIZE};
 
 const MOST_PAGES: usize = 4000;
 /// Leaves each writer four pages.
@@ -21,14 +22,19 @@ const MOST_WRITERS: usize = MOST_PAGES / 4;
 const MOST_CONTOUR: f64 = 1.5e8;
 /// The most points of a page's contour that patches are centred near.
 const POINTS: usize = 10_000;
+/// Writing of these sizes is learnt as it was scanned, since size is part of a hand. Other sizes
+/// come from other resolutions.
+const USUAL_SIZES: Range<f32> = 18.0..42.0;
+/// The logarithm of the most that a patch is enlarged or shrunk by, at random.
+const ZOOM: f32 = 0.08;
 /// Pages are read this many at a time, until there are enough.
 const READ_TOGETHER: usize = 64;
-/// One writer in this many gives up a page, to measure the network on.
+/// One class in this many gives up some of its writing, to measure the network on.
 const HOLD_BACK_EVERY: usize = 5;
 
 /// There is nothing to tell apart.
 #[derive(Debug, thiserror::Error)]
-#[error("training needs writing of at least two {unit}, and there is writing of {found}")]
+#[error("training needs at least two {unit} with writing, and found {found}")]
 pub struct TooFewClasses {
     unit: &'static str,
     found: usize,
@@ -45,6 +51,9 @@ pub enum Part {
 
 struct Page {
     ink: Ink,
+    /// What the ink is drawn at.
+    scale: f32,
+    /// Points of its contour, from top to bottom.
     points: Vec<[f32; 2]>,
     class: usize,
 }
@@ -88,6 +97,26 @@ impl Corpus {
         Ok(corpus)
     }
 
+    /// Samples from `count` pages for a network that learns to tell which page a patch is from.
+    /// What sets a page apart is mostly its writer's hand. A network cannot name a page that it has
+    /// never seen, so what is held back is the last lines of some.
+    pub fn unlabelled<E: From<TooFewClasses> + Send>(
+        count: usize,
+        seed: u64,
+        read: impl Fn(usize) -> Result<Option<Ink>, E> + Sync,
+    ) -> Result<Self, E> {
+        let mut order: Vec<usize> = (0..count).collect();
+        order.shuffle(&mut generator(seed, Purpose::Pages, 0));
+        let inks = read_enough(&order, read)?.into_par_iter().enumerate();
+        let mut pages: Vec<Page> = inks.map(|(class, (_, ink))| Page::new(ink, class)).collect();
+        if pages.len() < 2 {
+            return Err(TooFewClasses { unit: "pages", found: pages.len() }.into());
+        }
+        let held_back =
+            pages.iter_mut().step_by(HOLD_BACK_EVERY).map(Page::split_off_foot).collect();
+        Ok(Self { classes: pages.len(), parts: [pages, held_back] })
+    }
+
     /// The number of classes that the network tells apart.
     pub fn classes(&self) -> usize {
         self.classes
@@ -99,30 +128,37 @@ impl Corpus {
     }
 
     /// A random patch and its class.
-    pub(super) fn plain_patch(&self, part: Part, rng: &mut Pcg64Mcg) -> (Vec<u8>, usize) {
+    pub(super) fn patch(&self, part: Part, rng: &mut Pcg64Mcg) -> (Vec<u8>, usize) {
         let page = self.parts[part as usize].choose(rng).expect("the part has pages");
         let point = page.points.choose(rng).expect("ink has a contour");
+        let scale = page.scale * rng.random_range(-ZOOM..ZOOM).exp();
         // Description moves a patch by up to a pixel, to share its convolutions.
-        let corner = point.map(|place| place - PATCH as f32 / 2.0 + rng.random_range(-1.0..1.0));
-        let patch =
-            page.ink.render_window(1.0, corner.map(|c| c.round() as i32), [PATCH as u32; 2]);
-        (patch.into_raw(), page.class)
-    }
-
-    pub(super) fn varied_patch(&self, rng: &mut Pcg64Mcg) -> (Vec<u8>, usize) {
-        self.plain_patch(Part::Training, rng)
+        let corner = point.map(|place| {
+            (scale * place - PATCH as f32 / 2.0 + rng.random_range(-1.0..1.0)).round() as i32
+        });
+        (page.ink.render_window(scale, corner, [PATCH as u32; 2]).into_raw(), page.class)
     }
 
     pub(super) fn hash(&self, hasher: &mut blake3::Hasher) {
         for page in self.parts.iter().flatten() {
-            hasher.update(bytemuck::cast_slice(&page.points)).update(&page.class.to_le_bytes());
+            let words =
+                page.points.iter().flat_map(|[x, y]| [x.to_bits(), y.to_bits(), page.class as u32]);
+            hasher.update(bytemuck::cast_slice(&words.collect::<Vec<_>>()));
         }
     }
 }
 
 impl Page {
     fn new(ink: Ink, class: usize) -> Self {
-        Self { points: ink.contour(POINTS), ink, class }
+        let size = ink.size(PEN_SHARE);
+        let scale = if USUAL_SIZES.contains(&size) { 1.0 } else { WRITING_SIZE / size };
+        Self { points: ink.contour(POINTS), ink, scale, class }
+    }
+
+    /// Gives up the lowest quarter of its points.
+    fn split_off_foot(&mut self) -> Self {
+        let points = self.points.split_off(self.points.len() * 3 / 4);
+        Self { ink: self.ink.clone(), points, ..*self }
     }
 }
 
@@ -163,4 +199,32 @@ fn read_enough<E: Send>(
         }
     }
     Ok(pages)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn a_huge_archive_gives_a_bounded_sample_spread_over_its_writers() {
+        // One writer has nine pages in ten, and 20,000 others have five each.
+        let writer = |page: u32| Some(if page.is_multiple_of(10) { 1 + page / 50 } else { 0 });
+        let writers: Vec<_> = (0..1_000_000).map(writer).collect();
+        let ink = ductus_ink::find(
+            &image::imageops::crop_imm(&ductus_synth::page(1, 1, 1), 0, 0, 400, 200).to_image(),
+        );
+        let reads = AtomicUsize::new(0);
+        let read = |_| {
+            reads.fetch_add(1, Ordering::Relaxed);
+            ink.clone().map(Some)
+        };
+        let pages =
+            read_enough(&in_turns(&writers, &mut generator(0, Purpose::Pages, 0)), read).unwrap();
+        assert!(reads.into_inner() < MOST_PAGES + READ_TOGETHER);
+        let mut counts = BTreeMap::new();
+        pages.iter().for_each(|(index, _)| *counts.entry(writers[*index]).or_insert(0) += 1);
+        assert_eq!(counts.into_values().collect::<Vec<_>>(), [4; MOST_WRITERS]);
+    }
 }

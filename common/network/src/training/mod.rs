@@ -25,7 +25,7 @@ const STACKS_PER_SHARE: usize = 2;
 /// The patches of one step.
 const BATCH: u64 = (SHARES * STACKS_PER_SHARE * STACK) as u64;
 /// The most stacks from which a score or the descriptors' moments are estimated.
-const SAMPLE_STACKS: u64 = 512;
+const SAMPLE_STACKS: u64 = 256;
 
 /// What to train, and for how long.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,12 @@ pub struct Settings {
     pub patches: u64,
     /// Decides the first weights and every patch.
     pub seed: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { architecture: Architecture::default(), patches: 4_000_000, seed: 0 }
+    }
 }
 
 /// A training in progress.
@@ -97,7 +103,7 @@ impl Trainer {
             let mut rng = generator(self.settings.seed, Purpose::Step, number);
             gradient.tensors_mut().for_each(|tensor| tensor.clear());
             let pass = |_| {
-                stack.fill(|| self.corpus.varied_patch(&mut rng));
+                stack.fill(|| self.corpus.patch(Part::Training, &mut rng));
                 let score = stack.forward(&prepared);
                 stack.backward(&self.classifier, gradient);
                 score
@@ -113,11 +119,9 @@ impl Trainer {
         scores.into_iter().sum()
     }
 
-    /// How the network does on the pages that it never learns from, if any could be spared.
-    pub fn held_back_score(&self) -> Option<Score> {
-        let score = |_: &Stack, score| score;
-        let held_back = self.corpus.pages(Part::HeldBack) > 0;
-        held_back.then(|| self.sample(Part::HeldBack, score).into_iter().sum())
+    /// How the network does on a part of the corpus, unless that has no pages.
+    pub fn score(&self, part: Part) -> Option<Score> {
+        (self.corpus.pages(part) > 0).then(|| self.sample(part, |_, score| score).into_iter().sum())
     }
 
     /// The network as it stands.
@@ -135,12 +139,12 @@ impl Trainer {
         Network::new(self.classifier.trunk.clone(), mean, deviation)
     }
 
-    /// Passes the same plain patches forwards every time, and `read`s each stack.
+    /// Passes the same patches forwards every time, and `read`s each stack.
     fn sample<T: Send>(&self, part: Part, read: impl Fn(&Stack, Score) -> T + Sync) -> Vec<T> {
         let prepared = self.classifier.prepare();
         let pass = |stack: &mut Stack, number| {
             let mut rng = generator(self.settings.seed, Purpose::Sample, number);
-            stack.fill(|| self.corpus.plain_patch(part, &mut rng));
+            stack.fill(|| self.corpus.patch(part, &mut rng));
             let score = stack.forward(&prepared);
             read(stack, score)
         };

@@ -13,9 +13,11 @@ use ductus_numeric::normalise;
 use super::classifier::Classifier;
 use crate::matrix::Matrix;
 
-const RATE: f32 = 0.003;
+const RATE: f32 = 0.005;
 /// The share of a weight that it loses, for each unit of the learning rate.
-const DECAY: f32 = 0.05;
+const DECAY: f32 = 0.07;
+/// The root mean square of a step of Muon, before the learning rate: twice that of AdamW.
+const MUON_STEP: f32 = 0.4;
 const MOMENTUM: f32 = 0.9;
 const SQUARES_MOMENTUM: f32 = 0.99;
 
@@ -85,8 +87,7 @@ fn muon(gradient: &Matrix, means: &Matrix) -> Matrix {
         *mean = MOMENTUM * *mean + (1.0 - MOMENTUM) * g;
     }
     orthogonalise(&mut direction);
-    // As large a step as AdamW typically takes, so that one learning rate suits both.
-    let size = 0.2 * (direction.columns() as f32).sqrt();
+    let size = MUON_STEP * (direction.columns() as f32).sqrt();
     scaled(direction, size)
 }
 
@@ -109,5 +110,25 @@ fn orthogonalise(x: &mut Matrix) {
         let mut next = scaled(x.clone(), a);
         next.par_add_product(&scaled(polynomial, c), x);
         *x = next;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn orthogonalising_evens_out_singular_values_and_keeps_directions() {
+        // Rows of a Hadamard matrix are orthogonal, so their lengths are the singular values.
+        let sign = |row: usize, column: usize| 1.0 - 2.0 * ((row & column).count_ones() % 2) as f32;
+        let mut matrix = Matrix::zeros(16, 64);
+        for (i, value) in matrix.values_mut().iter_mut().enumerate() {
+            *value = sign(i / 64, i % 64) * 0.8f32.powi(i as i32 / 64);
+        }
+        orthogonalise(&mut matrix);
+        for (i, value) in matrix.values().iter().enumerate() {
+            let singular_value = 8.0 * value * sign(i / 64, i % 64);
+            assert!((0.6..1.25).contains(&singular_value), "{singular_value} in row {}", i / 64);
+        }
     }
 }
