@@ -28,7 +28,9 @@ def accuracy(pages: Path, *options: object, rerank: bool = False) -> list[str]:
     with tempfile.TemporaryDirectory() as archive:
         measure(ductus(), "run", pages, "--out", archive, *options, env={})
         command = [ductus(), "evaluate", archive, "--labels", pages / "labels.csv", "--json"]
-        results = [measure(*command, *more, env={}).json() for more in ([], ["--rerank"])[: 1 + rerank]]
+        results = [
+            measure(*command, *more, env={}).json() for more in ([], ["--rerank"])[: 1 + rerank]
+        ]
     return [f"{100 * result['top1']:.1f} / {100 * result['map']:.1f}" for result in results]
 
 

@@ -19,7 +19,8 @@ fn check_gradient(configuration: Configuration) {
     let mut rng = Pcg64Mcg::seed_from_u64(3);
     let architecture = Architecture::new(configuration, 64).unwrap();
     let mut classifier = Classifier::random(architecture, CLASSES, &mut rng);
-    for bias in classifier.tensors_mut().skip(1).step_by(2) {
+    // Not the last biases: their padding must stay zero.
+    for bias in classifier.tensors_mut().skip(1).step_by(2).take(3) {
         bias.values_mut().fill_with(|| rng.random_range(-0.3..0.3));
     }
     // One patch is all noise, and the other half blank, as the kernels skip paper.
