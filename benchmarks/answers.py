@@ -4,6 +4,7 @@ Every second writer is known and the others are strangers. It also checks `ductu
 measures against scikit-learn's on the same scores, and fails if they differ.
 """
 
+import base64
 import csv
 import json
 import sys
@@ -34,10 +35,14 @@ def write_labels(path: Path, labels: dict[str, str]) -> Path:
     return path
 
 
-def pairs(archive: Path, labels: dict[str, str]) -> tuple[Scores, NDArray[np.bool_]]:
+def pairs(
+    archive: Path, labels: dict[str, str], variation: str = ""
+) -> tuple[Scores, NDArray[np.bool_]]:
     """The labelled pages' matrix of scores, and which of its pairs have one writer."""
     ids, shards = grown.read(archive)
     rows = np.concatenate(shards)[[page in labels for page in ids]]
+    directions = np.frombuffer(base64.b64decode(variation), "<f4").reshape(-1, rows.shape[1])
+    rows -= rows @ directions.T @ directions
     writers = np.array([labels[page] for page in ids if page in labels])
     return rows @ rows.T, writers[:, None] == writers
 
@@ -47,11 +52,11 @@ def equal_error_rate(scores: Scores, same: NDArray[np.bool_]) -> float:
     return float(np.interp(0, false_accept + true_accept - 1, false_accept))
 
 
-def verification(archive: Path, labels: dict[str, str], fit: dict[str, Any]) -> str:
-    """The equal error rate and Cllr of all pairs of the labelled pages, under a saved fit."""
-    scores, same = pairs(archive, labels)
+def verification(archive: Path, labels: dict[str, str], saved: dict[str, Any], fit: str) -> str:
+    """The equal error rate and Cllr of all pairs of the labelled pages, under a calibration."""
+    scores, same = pairs(archive, labels, saved["variation"])
     upper = np.triu_indices(len(scores), 1)
-    scores, same, line = scores[upper], same[upper], fit["likelihood"]
+    scores, same, line = scores[upper], same[upper], saved[fit][0]["likelihood"]
     ratios = 10 ** np.clip(line["slope"] * scores + line["offset"], *line["bounds"])
     cllr = (np.log2(1 + 1 / ratios[same]).mean() + np.log2(1 + ratios[~same]).mean()) / 2
     return f"{100 * equal_error_rate(scores, same):.2f}% / {cllr:.3f}"
@@ -118,11 +123,11 @@ def measure_set(scans: Path, scratch: Path) -> dict[str, str]:
     return {
         "mAP, plain / re-ranked": f"{100 * plain['map']:.1f} / {100 * reranked['map']:.1f}",
         "EER / Cllr, the archive's pages": verification(
-            whole, strangers, calibrated(whole)["own_pages"][0]
+            whole, strangers, calibrated(whole), "own_pages"
         ),
-        "EER / Cllr, new scans": verification(new, strangers, without_strangers["new_scans"][0]),
+        "EER / Cllr, new scans": verification(new, strangers, without_strangers, "new_scans"),
         "The same under the fit for the archive's pages": verification(
-            new, strangers, without_strangers["own_pages"][0]
+            new, strangers, without_strangers, "own_pages"
         ),
         "Named / rejected, first pages enrolled": identification(whole, labels, first),
         "Named / rejected, first and last enrolled": identification(whole, labels, ends),

@@ -167,7 +167,7 @@ fn verify_gives_a_bounded_ratio_or_a_reason() {
     }
     let ratio = |rest: &str| verify(rest)["log10_lr"].as_f64().unwrap();
     for same in [pair, "w001_1.png --known w001_2.png w001_3.png", "a.png --known b.png"] {
-        assert!(0.0 < ratio(same) && ratio(same) <= 22f64.log10() + 1e-9, "{same}");
+        assert!(0.0 < ratio(same) && ratio(same) <= 12f64.log10() + 1e-9, "{same}");
     }
     for different in ["w001_1.png --known w002_2.png", "a.png --known c.png"] {
         assert!(-12f64.log10() - 1e-9 <= ratio(different) && ratio(different) < 0.0, "{different}");

@@ -1,15 +1,21 @@
 //! What does a score mean in this archive?
 //!
+//! The labels teach two things: how one writer's pages vary, which the score then discounts, and
+//! how scores are spread. The second is measured fold by fold, on writers left out of the first.
+//!
 //! The page-level whitening was fitted on the archive's own pages, and so removes more from them
 //! than from a scan that it has not seen. Two strangers' new scans therefore score higher than two
 //! strangers' pages of the archive, and a fit on the latter would overstate the evidence. A second
 //! fit is made for new scans, from writers who were held out while the whitening was fitted again.
+
+use std::collections::HashSet;
 
 use ductus_archive::Location;
 use ductus_model::Model;
 use ductus_retrieval::background::Background;
 use ductus_retrieval::calibrate::{self, Experiment, Fit};
 use ductus_retrieval::labels::Labels;
+use ductus_retrieval::variation::Variation;
 use ductus_retrieval::{slices, spread};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -17,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use crate::{AnswerError, Collection};
 
 const FORMAT_VERSION: u64 = 1;
-/// At most one page in this many is held out at a time, so the whitening stays nearly as good.
+/// Three quarters of the writers remain when a fold is left out, so little is lost by it.
 const MOST_FOLDS: usize = 4;
 /// Writers go into folds in fours, which gives both halves of the validation a pair of them.
 const DEALT: usize = 4;
@@ -38,6 +44,8 @@ pub struct Calibration {
     pub pages: usize,
     /// The false-accept rate that the fits' thresholds are for.
     pub false_accept: f64,
+    /// What the score discounts.
+    pub variation: Variation,
     /// For pages of the archive: a fit for one known page, for two, and so on.
     pub own_pages: Vec<Fit>,
     /// The same for scans that the model has not seen.
@@ -85,22 +93,50 @@ impl Collection {
         false_accept: f64,
     ) -> Result<Calibration, AnswerError> {
         let rows = self.checked_rows()?;
-        let background = Background::rough(&rows);
-        let writers = calibrate::choose_pages(&labels.of_page);
+        let (model, background) = (self.model()?, Background::rough(&rows));
+        let chosen = calibrate::choose_pages(&labels.of_page);
+        let several = chosen.iter().filter(|pages| pages.len() > 1).count();
+        if several < calibrate::FEWEST_WRITERS {
+            return Err(AnswerError::TooFewWriters(several));
+        }
+        let stored: Vec<Vec<&[f32]>> =
+            chosen.iter().map(|pages| pages.iter().map(|&page| rows[page]).collect()).collect();
+        let variation_of = |writers: &[usize]| {
+            Variation::fit(
+                &writers.iter().map(|&writer| stored[writer].as_slice()).collect::<Vec<_>>(),
+            )
+        };
 
-        let mut experiment = Experiment::default();
-        let stored = writers.iter().map(|pages| pages.iter().map(|&page| rows[page]).collect());
-        experiment.add(&stored.enumerate().collect::<Vec<_>>(), &background);
-        let own_pages = experiment.fits(false_accept);
-        if own_pages.is_empty() {
-            return Err(AnswerError::TooFewWriters(experiment.writers()));
+        let everyone: Vec<usize> = (0..chosen.len()).collect();
+        let folds = MOST_FOLDS.min(several / DEALT);
+        let (mut own, mut new) = (Experiment::default(), Experiment::default());
+        for fold in 0..folds {
+            let (members, others): (Vec<usize>, Vec<usize>) =
+                everyone.iter().partition(|&writer| writer / DEALT % folds == fold);
+            let variation = variation_of(&others);
+            let try_out = |experiment: &mut Experiment,
+                           change: &(dyn Fn(&[f32]) -> Vec<f32> + Sync)| {
+                let damped = |&writer: &usize| {
+                    stored[writer].iter().map(|row| variation.damp(&change(row))).collect()
+                };
+                let vectors: Vec<Vec<Vec<f32>>> = members.par_iter().map(damped).collect();
+                let writers =
+                    members.iter().copied().zip(vectors.iter().map(|pages| slices(pages)));
+                experiment.add(&writers.collect::<Vec<_>>(), &background);
+            };
+            try_out(&mut own, &<[f32]>::to_vec);
+            if model.whitened_own_pages() {
+                let left_out =
+                    members.iter().map(|&writer| labels.of_page[chosen[writer][0]]).collect();
+                let refitted = without(model, &rows, labels, &left_out)?;
+                try_out(&mut new, &|row| refitted.finish(model.unfinish(row)));
+            }
         }
 
-        let model = self.model()?;
-        let held_out = match model.whitened_own_pages() {
-            true => hold_out(model, &rows, labels, &writers, &background)?.fits(false_accept),
-            false => Vec::new(),
-        };
+        let (own_pages, held_out) = (own.fits(false_accept), new.fits(false_accept));
+        if own_pages.is_empty() {
+            return Err(AnswerError::TooFewWriters(own.writers()));
+        }
         // A model that was brought from another archive has seen none of these pages. Its strangers
         // then score no lower than the held-out ones, and its own fit is the right one for all.
         let high_stranger =
@@ -115,59 +151,28 @@ impl Collection {
             ductus: env!("CARGO_PKG_VERSION").into(),
             model_hash: self.archive.manifest().model_hash.clone(),
             archive: self.archive.location().to_string(),
-            writers: writers.len(),
-            pages: writers.iter().map(Vec::len).sum(),
+            writers: chosen.len(),
+            pages: chosen.iter().map(Vec::len).sum(),
             false_accept,
+            variation: variation_of(&everyone),
             own_pages,
             new_scans,
         })
     }
 }
 
-/// The trials among the chosen `writers`' pages, each fold's under a whitening fitted without it.
-fn hold_out(
+/// The model as it would be had the archive no page by the writers that are `left_out`.
+fn without(
     model: &Model,
     rows: &[&[f32]],
     labels: &Labels,
-    writers: &[Vec<usize>],
-    background: &Background,
-) -> Result<Experiment, AnswerError> {
-    let labelled = labels.labelled().count();
-    let folds = (MOST_FOLDS * labelled).div_ceil(rows.len()).min(writers.len() / DEALT);
-    let mut experiment = Experiment::default();
-    for fold in 0..folds {
-        let members: Vec<usize> =
-            (0..writers.len()).filter(|writer| writer / DEALT % folds == fold).collect();
-        let mut is_held_out = vec![false; labels.writers.len()];
-        members
-            .iter()
-            .filter_map(|&writer| labels.of_page[writers[writer][0]])
-            .for_each(|label| is_held_out[label as usize] = true);
-        let others: Vec<usize> = (0..rows.len())
-            .filter(|&page| labels.of_page[page].is_none_or(|label| !is_held_out[label as usize]))
-            .collect();
-        let sample: Vec<usize> = spread(others.len(), model.recipe().training.whitening_pages)
-            .map(|at| others[at])
-            .collect();
-
-        let supervectors: Vec<Vec<f32>> =
-            sample.par_iter().map(|&page| model.unfinish(rows[page])).collect();
-        let refitted = model.with_page_whitening(
-            supervectors.into_iter().flatten().collect(),
-            &vec![None; sample.len()],
-            true,
-        )?;
-        let as_new = |&writer: &usize| {
-            writers[writer]
-                .iter()
-                .map(|&page| refitted.finish(model.unfinish(rows[page])))
-                .collect()
-        };
-        let vectors: Vec<Vec<Vec<f32>>> = members.par_iter().map(as_new).collect();
-        experiment.add(
-            &members.into_iter().zip(vectors.iter().map(|pages| slices(pages))).collect::<Vec<_>>(),
-            background,
-        );
-    }
-    Ok(experiment)
+    left_out: &HashSet<Option<u32>>,
+) -> Result<Model, AnswerError> {
+    let kept: Vec<usize> =
+        (0..rows.len()).filter(|&page| !left_out.contains(&labels.of_page[page])).collect();
+    let sample: Vec<usize> = spread(kept.len(), model.recipe().training.whitening_pages).collect();
+    let mut supervectors = vec![0.0; sample.len() * model.dimensions()];
+    let slots = supervectors.par_chunks_mut(model.dimensions()).zip(&sample);
+    slots.for_each(|(slot, &at)| slot.copy_from_slice(&model.unfinish(rows[kept[at]])));
+    Ok(model.with_page_whitening(supervectors, &vec![None; sample.len()], true)?)
 }

@@ -63,8 +63,10 @@ pub struct Evidence {
 /// The outcome of a comparison.
 #[derive(Debug, Serialize)]
 pub struct Verification {
-    /// The mean cosine of the questioned page with the known ones.
+    /// The `cosine`, less what the calibration found to vary within a hand, if there is a ratio.
     pub score: f32,
+    /// The mean cosine of the questioned page with the known ones.
+    pub cosine: f32,
     /// The likelihood ratio in log₁₀: above 0 for one writer, and below for two.
     pub log10_lr: Option<f64>,
     /// Why there is no ratio.
@@ -138,9 +140,16 @@ impl Collection {
             );
         }
         let scores = known.iter().map(|page| dot(&questioned.vector, &page.vector));
-        let score = scores.sum::<f32>() / known.len() as f32;
-        let mut verification =
-            Verification { score, log10_lr: None, reason: None, evidence: None, questioned, known };
+        let cosine = scores.sum::<f32>() / known.len() as f32;
+        let mut verification = Verification {
+            score: cosine,
+            cosine,
+            log10_lr: None,
+            reason: None,
+            evidence: None,
+            questioned,
+            known,
+        };
         match self.usable(calibration, &verification) {
             Ok(calibration) => verification.weigh(calibration),
             Err(reason) => verification.reason = Some(reason),
@@ -212,6 +221,11 @@ fn sha256(bytes: &[u8]) -> String {
 impl Verification {
     /// Each new scan in a pair moves its score half of the way from one fit to the other.
     fn weigh(&mut self, calibration: &Calibration) {
+        let damped = |page: &Exhibit| calibration.variation.damp(&page.vector);
+        let questioned = damped(&self.questioned);
+        let scores = self.known.iter().map(|page| dot(&questioned, &damped(page)));
+        self.score = scores.sum::<f32>() / self.known.len() as f32;
+
         let novelty = |exhibit: &Exhibit| f64::from(!exhibit.in_archive);
         let known = self.known.iter().map(novelty).sum::<f64>() / self.known.len() as f64;
         let share = (novelty(&self.questioned) + known) / 2.0;

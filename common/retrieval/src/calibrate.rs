@@ -1,6 +1,6 @@
 //! Calibrates the comparison of one questioned page with one or several known ones.
 //!
-//! The score is the mean of the questioned page's cosines with the known pages. More known pages
+//! The score is the mean of the questioned page's scores with the known pages. More known pages
 //! narrow it under both propositions, so each count gets its own fit, and a larger count than any
 //! that was fitted errs on the weak side. Each fit is validated by splitting the writers in two and
 //! testing each half's fit on the other half.
@@ -19,6 +19,8 @@ const MOST_KNOWN: usize = 3;
 /// Further pages of one writer add little, and would outweigh the other writers.
 const MOST_PAGES_EACH: usize = 6;
 const MOST_PAGES: usize = 2400;
+/// The false accepts that must be seen for a threshold to be given.
+const FEWEST_FALSE_ACCEPTS: f64 = 5.0;
 /// The steps, between the least score and the greatest, in which the trials are kept for plots.
 const KEPT_STEPS: f32 = 200.0;
 
@@ -127,8 +129,7 @@ impl Experiment {
                 .filter(|_| writers >= FEWEST_WRITERS)?
                 .cllr();
             let likelihood = Likelihood::fit(&trials, writers)?;
-            // The rarest rate that the writers can show is the inverse of the greatest ratio.
-            let is_supported = false_accept.log10() >= -likelihood.bounds[1];
+            let is_supported = false_accept * trials.counts().1 as f64 >= FEWEST_FALSE_ACCEPTS;
             let (highest, lowest) = (trials.levels().first()?.score, trials.levels().last()?.score);
             let step = (highest - lowest).max(1e-4) / KEPT_STEPS;
             Some(Fit {
@@ -174,7 +175,7 @@ mod tests {
     fn few_writers_give_no_fit_or_no_threshold() {
         assert_eq!(fits(&Population::new(61, &[4; FEWEST_WRITERS - 1], 100, 0.5)), []);
         assert_eq!(
-            fits(&Population::new(61, &[4; FEWEST_WRITERS], 100, 0.5))[0].operating_point,
+            fits(&Population::new(61, &[2; FEWEST_WRITERS], 100, 0.5))[0].operating_point,
             None
         );
     }

@@ -37,8 +37,8 @@ pub struct Outcome {
     pub page: usize,
     /// Where its writer's other pages came.
     pub ranks: Ranks,
-    /// The best of those pages.
-    pub best_right: Hit,
+    /// The last of those pages.
+    pub worst_right: Hit,
     /// The best page by another writer.
     pub best_wrong: Hit,
 }
@@ -207,10 +207,15 @@ fn outcome(page: usize, writers: &[u32], scores: &[f32]) -> Option<Outcome> {
             .filter(move |&other| other != page && (writers[other] == writers[page]) == same);
         others.map(|page| Hit { page, score: scores[page] })
     };
-    let best = |same| hits(same).max_by(|a, b| a.score.total_cmp(&b.score));
+    let by_score = |a: &Hit, b: &Hit| a.score.total_cmp(&b.score);
     let ranks =
         Ranks::new(hits(true).map(|hit| hit.score).collect(), hits(false).map(|hit| hit.score))?;
-    Some(Outcome { page, ranks, best_right: best(true)?, best_wrong: best(false)? })
+    Some(Outcome {
+        page,
+        ranks,
+        worst_right: hits(true).min_by(by_score)?,
+        best_wrong: hits(false).max_by(by_score)?,
+    })
 }
 
 /// Splits the writers in two. Those of one page are dealt out apart, so that both halves get

@@ -17,6 +17,7 @@ pub mod rerank;
 pub mod scores;
 #[cfg(test)]
 mod testing;
+pub mod variation;
 
 /// At most `most` of the numbers below `count`, evenly spread.
 pub fn spread(count: usize, most: usize) -> impl ExactSizeIterator<Item = usize> {

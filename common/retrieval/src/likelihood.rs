@@ -5,10 +5,10 @@
 //! ```
 //!
 //! Logistic regression with both kinds of trial weighted equally finds the a and b of least Cllr.
-//! A line knows nothing beyond its data, so the ratio is bounded by what W writers can show. They
-//! make W(W − 1)/2 pairs, and if none of those looked alike, look-alikes may still be as common as
-//! three in that many (the rule of three). Likewise a hand unlike itself may be as common as one
-//! in W. So 1/W ≤ LR ≤ W(W − 1)/6.
+//! A line knows nothing beyond its data, so the ratio is bounded by what W writers can show. A hand
+//! that is unlike itself may be as common as one in W and not have been seen. Tested in four folds,
+//! the writers make W²/8 pairs, and if none of those looked alike, look-alikes may still be as
+//! common as three in that many (the rule of three). So 1/W ≤ LR ≤ max(W, W²/24).
 
 use std::f64::consts::LN_10;
 
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::metrics::{Histogram, Level, Trials};
 
-/// With fewer writers the bounds below would leave no room above 1.
+/// Each half of a validation needs a pair of writers.
 const FEWEST_WRITERS: usize = 4;
 /// The prior's deviation for the slope, in deviations of the score within a kind of trial. It
 /// keeps the slope finite when the two kinds do not overlap.
@@ -49,7 +49,7 @@ impl Likelihood {
         let (centre, deviation) = standardise(&mut points);
         let (a, b) = logistic_regression(&points, 1.0 / (writers * SLOPE_PRIOR.powi(2)));
         let slope = a / deviation / LN_10;
-        let bounds = [1.0 / writers, writers * (writers - 1.0) / 6.0].map(f64::log10);
+        let bounds = [1.0 / writers, writers.max(writers * writers / 24.0)].map(f64::log10);
         Some(Self { slope, offset: b / LN_10 - slope * centre, bounds })
     }
 
@@ -164,7 +164,7 @@ mod tests {
         let trials: Trials =
             [(0.9, true), (0.8, true), (0.1, false), (0.0, false)].into_iter().collect();
         let likelihood = Likelihood::fit(&trials, 10).unwrap();
-        assert_eq!([-1.0, 1.0].map(|score| likelihood.log10_ratio(score)), [-1.0, 15f64.log10()]);
+        assert_eq!([-1.0, 1.0].map(|score| likelihood.log10_ratio(score)), [-1.0, 1.0]);
         assert_eq!(Likelihood::fit(&trials, FEWEST_WRITERS - 1), None);
     }
 }

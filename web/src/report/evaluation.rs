@@ -91,12 +91,12 @@ fn query(collection: &Collection, benchmark: &Benchmark, outcome: &Outcome) -> M
             }
         }
     };
-    let Outcome { page, ranks, best_right, best_wrong } = *outcome;
+    let Outcome { page, ranks, worst_right, best_wrong } = *outcome;
     html! {
         h3 { (format!("Average precision {:.1}%; first right match at rank {}", 100.0 * ranks.average_precision, ranks.first)) }
         .figures.query {
             (figure("Query", page, None))
-            (figure("Best right match", best_right.page, Some(best_right.score)))
+            (figure("Last right match", worst_right.page, Some(worst_right.score)))
             (figure("Best wrong match", best_wrong.page, Some(best_wrong.score)))
         }
     }

@@ -24,7 +24,7 @@ pub fn verification(
     let body = html! {
         p.result { (result.statement()) }
         table {
-            tr { th { "Score" } td { (format!("{:.3}", result.score)) span.faint { ", the mean cosine with the known pages" } } }
+            tr { th { "Score" } td { (format!("{:.3}", result.score)) span.faint { (format!("; the mean cosine with the known pages is {:.3}", result.cosine)) } } }
             @if let Some((log10_lr, evidence)) = result.log10_lr.zip(result.evidence.as_ref()) {
                 tr {
                     th { "log₁₀ likelihood ratio" }
