@@ -25,7 +25,7 @@ const STANDING_WEIGHT: f32 = 0.5;
 const GROUP_WEIGHT: f32 = 0.25;
 /// The least linkage of a group, as a multiple of [`Background::chance`]. A wrong merge costs less
 /// here than in an answer about hands.
-const STRICTNESS: f32 = 0.9;
+const STRICTNESS: f32 = 0.8;
 /// The plain score's share of the new one.
 const PLAIN_SHARE: f32 = 0.2;
 /// The pages around one query that its search re-ranks.
