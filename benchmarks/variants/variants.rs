@@ -76,7 +76,7 @@ fn train(background: &Background, pages: &[Descriptors]) -> Result<Model> {
     for _ in 0..training.passes {
         let ubm = &model.ubms()[0];
         let totals = Totals::of_documents(ubm, &samples, |sample| model.statistics(0, sample))?;
-        model = model.with_ubms(vec![em::update(ubm, &totals, em::Floor::default())?.gmm]);
+        model = model.with_ubms(vec![em::update(ubm, &totals, model.recipe().floor())?.gmm]);
     }
     Ok(model)
 }
