@@ -61,7 +61,7 @@ def statistics(mixture: Mixture, powers: Floats, block: int = BLOCK) -> tuple[Fl
     slopes = np.hstack([mixture.means * precisions, -0.5 * precisions])
     constants = np.log(2 * np.pi * mixture.variances) + mixture.means**2 * precisions
     offsets = (np.log(mixture.weights) - 0.5 * constants.sum(axis=1))[:, None]
-    counts, moments = np.zeros_like(offsets), np.zeros_like(slopes)
+    counts, moments = np.zeros(offsets.shape, np.float32), np.zeros(slopes.shape, np.float32)
     for start in range(0, len(powers), block):
         rows = powers[start : start + block]
         # With components along the first axis, NumPy's reductions run along whole rows.

@@ -61,7 +61,7 @@ DESCRIPTORS = {
     replace(START, encoding="vlad"): 93.1,
 }
 #: Its Figure 3, which gives no numbers.
-SWEEPS = {
+SWEEPS: dict[str, dict[object, Variant]] = {
     "K": {k: replace(START, components=k) for k in (16, 32, 64, 100, 128, 256)},
     "r": {r: replace(START, relevance=r) for r in (4, 8, 16, 28, 48, 96)},
     "Parts": {parts: replace(START, parts=parts) for parts in ("v", "m", "mv", "wmv")},
