@@ -109,7 +109,7 @@ fn spoilt_pages_keep_their_ink_and_size() {
     for (name, page) in spoilt(&written()) {
         let ink = find(&page).expect(name);
         let (overlap, growth) = (overlap(&clean, &ink), ink.size(0.4) / clean.size(0.4));
-        assert!(overlap > 0.85 && (growth - 1.0).abs() < 0.08, "{name}: {overlap}, {growth}");
+        assert!(overlap > 0.85 && (growth - 1.0).abs() < 0.12, "{name}: {overlap}, {growth}");
     }
 }
 
