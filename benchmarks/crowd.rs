@@ -133,8 +133,7 @@ fn invent(
             statistics.zeroth.fill(descriptors as f64 / ubm.components() as f64);
             // A little narrower each pass, so that every pass has a new model to fetch.
             statistics.second.fill(0.99 * statistics.zeroth[0]);
-            let mut totals = Totals::zero(ubm);
-            totals.add(&statistics)?;
+            let totals = Totals::of_documents(ubm, &[statistics], Clone::clone)?;
             Product::Totals(vec![totals.to_bytes()])
         }
         Work::Encode { .. } => {

@@ -21,8 +21,8 @@ pub(crate) const BLOCK: usize = 36;
 pub(crate) const CUT: f32 = 9.210_34;
 
 /// One cache line of floats.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(align(64))]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
 pub(crate) struct Lane(pub [f32; LANES]);
 
 impl Lane {

@@ -31,11 +31,8 @@ pub(crate) struct Screen {
     inverse_spread: Vec<Lane>,
     /// For each [`LANES`] components, for each dimension, their (linear, quadratic) pairs.
     coefficients: Vec<Pairs>,
-    /// ‖aₖ‖ / Q.
-    scales: Vec<f32>,
-    /// bₖ, rounded down and up.
-    low_biases: Vec<f32>,
-    high_biases: Vec<f32>,
+    /// For each [`LANES`] components: ‖aₖ‖ / Q, and bₖ rounded down and up.
+    bounds: Vec<[Lane; 3]>,
     /// The most that rounding can move an integer product.
     error: f32,
 }
@@ -46,10 +43,13 @@ struct Pairs([i16; 2 * LANES]);
 
 /// Working memory for one block of descriptors.
 pub(crate) struct Scratch {
-    features: Vec<[i32; LANES]>,
+    features: Vec<Lane>,
     /// ‖f‖ / Q for each descriptor.
     scales: [f32; BLOCK],
-    products: Vec<i32>,
+    /// The bits of the integer products at first, and then the upper bounds.
+    products: Vec<Lane>,
+    /// A bit for each descriptor and component.
+    hopeless: Vec<[u16; 4]>,
 }
 
 impl Screen {
@@ -64,9 +64,10 @@ impl Screen {
             centre: Lane::pad(&centre).collect(),
             inverse_spread: Lane::pad(&inverse).collect(),
             coefficients: vec![Pairs([0; 2 * LANES]); padded / LANES * dim],
-            scales: vec![0.0; padded],
-            low_biases: vec![f32::NEG_INFINITY; padded],
-            high_biases: vec![f32::NEG_INFINITY; padded],
+            bounds: vec![
+                [0.0, f32::NEG_INFINITY, f32::NEG_INFINITY].map(|v| Lane([v; LANES]));
+                padded / LANES
+            ],
             // The extra hundredth covers n/4 and the rounding of the floats around the product.
             error: 1.01 * LENGTH * (2.0 * dim as f32).sqrt(),
         };
@@ -86,18 +87,20 @@ impl Screen {
                 screen.coefficients[k / LANES * dim + d].0[2 * (k % LANES)..][..2]
                     .copy_from_slice(&pair.map(|a| (a / scale).round() as i16));
             }
-            screen.scales[k] = scale as f32;
-            screen.low_biases[k] = (bias - 1e-6 * bias.abs()) as f32;
-            screen.high_biases[k] = (bias + 1e-6 * bias.abs()) as f32;
+            let bounds = [scale, bias - 1e-6 * bias.abs(), bias + 1e-6 * bias.abs()];
+            for (lane, value) in screen.bounds[k / LANES].iter_mut().zip(bounds) {
+                lane.0[k % LANES] = value as f32;
+            }
         }
         screen
     }
 
     pub fn scratch(&self) -> Scratch {
         Scratch {
-            features: vec![[0; LANES]; BLOCK * self.centre.len()],
+            features: vec![Lane::default(); BLOCK * self.centre.len()],
             scales: [0.0; BLOCK],
-            products: vec![0; BLOCK * self.scales.len()],
+            products: vec![Lane::default(); BLOCK * self.bounds.len()],
+            hopeless: vec![[0; 4]; BLOCK * self.components.div_ceil(64)],
         }
     }
 }
@@ -115,39 +118,46 @@ pub(crate) fn candidates<S: Simd>(
     let count = rows.len() / screen.centre.len();
     quantise(simd, screen, rows, scratch);
     multiply(simd, screen, count, scratch);
-    let width = S::f32s::LEN;
-    let used = screen.components.next_multiple_of(width);
-    for (row, products) in
-        scratch.products.chunks_exact_mut(screen.scales.len()).enumerate().take(count)
-    {
-        // Each product is replaced by its score's upper bound.
-        let mut best = S::f32s::splat(simd, f32::NEG_INFINITY);
-        let biases =
-            screen.low_biases.chunks_exact(width).zip(screen.high_biases.chunks_exact(width));
-        let columns = screen.scales.chunks_exact(width).zip(biases);
-        for (slot, (scales, (low, high))) in products[..used].chunks_exact_mut(width).zip(columns) {
-            let product: S::f32s = S::i32s::from_slice(simd, slot).to_float();
-            let scale = S::f32s::from_slice(simd, scales) * scratch.scales[row];
-            best =
-                best.max((product - screen.error).mul_add(scale, S::f32s::from_slice(simd, low)));
-            let upper = (product + screen.error).mul_add(scale, S::f32s::from_slice(simd, high));
-            upper.store_slice(bytemuck::cast_slice_mut(slot));
-        }
-        let threshold = best.reduce_max() - CUT;
-        for (word, uppers) in
-            bytemuck::cast_slice::<_, f32>(&products[..used]).chunks(64).enumerate()
-        {
-            let mut hopeless = 0;
-            for (i, upper) in uppers.chunks_exact(width).enumerate() {
-                hopeless |=
-                    S::f32s::from_slice(simd, upper).simd_lt(threshold).to_bitmask() << (i * width);
-            }
-            // A bound that overflowed compares as false, and so goes on to the exact pass.
+    rule_out(simd, screen, count, scratch);
+
+    // Apart from the arithmetic above, which a mispredicted branch would hold up.
+    let words = screen.components.div_ceil(64);
+    for (row, masks) in (0..).zip(scratch.hopeless.chunks_exact(words)).take(count) {
+        for (word, masks) in masks.iter().enumerate() {
+            let hopeless =
+                masks.iter().rev().fold(0, |bits, &mask| bits << LANES | u64::from(mask));
             let mut left = !hopeless & (u64::MAX >> (64 - (screen.components - 64 * word).min(64)));
             while left != 0 {
-                pairs.push((row as u32, 64 * word as u32 + left.trailing_zeros()));
+                pairs.push((row, 64 * word as u32 + left.trailing_zeros()));
                 left &= left - 1;
             }
+        }
+    }
+}
+
+/// Marks the components whose upper bound is more than [`CUT`] below another's lower bound. One
+/// whose bound overflowed compares as false, and so goes on to the exact pass.
+#[simd]
+fn rule_out<S: Simd>(simd: S, screen: &Screen, count: usize, scratch: &mut Scratch) {
+    let groups = screen.bounds.len();
+    let mut thresholds = [0.0; BLOCK];
+    let rows = scratch.products.chunks_exact_mut(groups).zip(scratch.scales).zip(&mut thresholds);
+    for ((products, row_scale), threshold) in rows.take(count) {
+        let mut best = f32x16::splat(simd, f32::NEG_INFINITY);
+        for (slot, [scale, low, high]) in products.iter_mut().zip(&screen.bounds) {
+            let product: f32x16<S> = slot.load(simd).to_bits().cast_signed().to_float();
+            let scale = scale.load(simd) * row_scale;
+            best = best.max((product - screen.error).mul_add(scale, low.load(simd)));
+            (product + screen.error).mul_add(scale, high.load(simd)).store_slice(&mut slot.0);
+        }
+        *threshold = best.reduce_max() - CUT;
+    }
+    let masks = scratch.hopeless.as_flattened_mut().chunks_exact_mut(groups.next_multiple_of(4));
+    for ((uppers, masks), threshold) in
+        scratch.products.chunks_exact(groups).zip(masks).zip(thresholds).take(count)
+    {
+        for (upper, mask) in uppers.iter().zip(masks) {
+            *mask = upper.load(simd).simd_lt(threshold).to_bitmask() as u16;
         }
     }
 }
@@ -174,7 +184,7 @@ fn quantise<S: Simd>(simd: S, screen: &Screen, rows: &[[f32; LANES]], scratch: &
             let scaled = u * gain;
             let (linear, quadratic) =
                 ((scaled + ROUND).to_bits(), scaled.mul_add(u, ROUND).to_bits());
-            ((linear & 0xffff) | (quadratic << 16)).cast_signed().store_slice(words);
+            f32x16::from_bits((linear & 0xffff) | (quadratic << 16)).store_slice(&mut words.0);
         }
     }
 }
@@ -183,10 +193,11 @@ fn quantise<S: Simd>(simd: S, screen: &Screen, rows: &[[f32; LANES]], scratch: &
 #[simd]
 fn multiply<S: Simd>(simd: S, screen: &Screen, count: usize, scratch: &mut Scratch) {
     let (width, dim) = (S::i32s::LEN, screen.centre.len() * LANES);
-    let stride = screen.scales.len();
+    let stride = screen.bounds.len() * LANES;
     for first in (0..screen.components).step_by(2 * width) {
-        let features = scratch.features.as_flattened().chunks_exact(TILE * dim);
-        let products = scratch.products.chunks_exact_mut(TILE * stride);
+        let features = bytemuck::cast_slice(&scratch.features).chunks_exact(TILE * dim);
+        let products =
+            bytemuck::cast_slice_mut(&mut scratch.products).chunks_exact_mut(TILE * stride);
         for (features, products) in features.zip(products).take(count.div_ceil(TILE)) {
             if first + width < screen.components {
                 tile::<S, 2>(simd, screen, first, features, products);
@@ -234,7 +245,9 @@ fn tile<S: Simd, const VECTORS: usize>(
     }
     for (r, sums) in sums.iter().enumerate() {
         for (v, sum) in sums.iter().enumerate() {
-            sum.store_slice(&mut products[r * screen.scales.len() + first + v * width..][..width]);
+            sum.store_slice(
+                &mut products[r * screen.bounds.len() * LANES + first + v * width..][..width],
+            );
         }
     }
 }

@@ -4,7 +4,8 @@
 //! z = (x − μₖ)/σₖ, Nₖ = Σγₖ, Fₖ = Σγₖz and Sₖ = Σγₖz². These say the same as the sums of x and
 //! x², but lose no digits when the variance is taken, and have one scale whatever the features.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 
 use crate::{
     Gmm,
@@ -110,23 +111,32 @@ impl<'a> Accumulator<'a> {
     }
 
     fn flush(&mut self) {
-        let (dim, lanes) = (self.gmm.dim(), self.gmm.scorer().lanes);
-        let Statistics { zeroth, first, second, .. } = &mut self.statistics;
-        for (k, count) in self.sums.counts.iter_mut().enumerate().filter(|(_, n)| **n > 0.0) {
-            zeroth[k] += f64::from(std::mem::take(count));
-            let moments = &mut self.sums.moments[k * lanes..][..lanes];
-            for (order, totals) in [&mut *first, &mut *second].into_iter().enumerate() {
-                for (totals, lane) in totals[k * dim..][..dim].chunks_mut(LANES).zip(&mut *moments)
-                {
-                    let lane = std::mem::take(&mut lane[order]);
-                    totals
-                        .iter_mut()
-                        .zip(&lane.0)
-                        .for_each(|(total, &sum)| *total += f64::from(sum));
+        dispatch!(self.level, simd => drain(simd, &mut self.sums, &mut self.statistics));
+        self.pending = 0;
+    }
+}
+
+/// Moves the `f32` sums into the statistics.
+#[simd]
+fn drain<S: Simd>(_: S, sums: &mut Sums, statistics: &mut Statistics) {
+    let Statistics { zeroth, first, second, .. } = statistics;
+    let (dim, lanes) = (first.len() / zeroth.len(), sums.moments.len() / zeroth.len());
+    for (k, count) in sums.counts.iter_mut().enumerate().filter(|(_, count)| **count > 0.0) {
+        zeroth[k] += f64::from(std::mem::take(count));
+        let moments = &mut sums.moments[k * lanes..][..lanes];
+        for (order, totals) in [&mut *first, &mut *second].into_iter().enumerate() {
+            let (whole, rest) = totals[k * dim..][..dim].as_chunks_mut::<LANES>();
+            for (totals, lane) in whole.iter_mut().zip(&*moments) {
+                let lane = lane[order].0;
+                for (total, sum) in totals.iter_mut().zip(lane) {
+                    *total += f64::from(sum);
                 }
             }
+            for (total, sum) in rest.iter_mut().zip(moments[lanes - 1][order].0) {
+                *total += f64::from(sum);
+            }
         }
-        self.pending = 0;
+        moments.fill(Default::default());
     }
 }
 

@@ -4,6 +4,8 @@
 //! integers. Integer addition is associative, so a model does not depend on how documents were
 //! spread over threads and workers, nor on the order in which their reports came.
 
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use crate::{Gmm, GmmError, Statistics};
@@ -11,6 +13,11 @@ use crate::{Gmm, GmmError, Statistics};
 const ONE: f64 = 4_294_967_296.0;
 /// No honest sum comes near 2¹⁰⁰, and 2²⁷ sums below it can be added without overflow.
 const LIMIT: u128 = 1 << 100;
+
+/// Adding 1.5 · 2²⁰ to a value below 2¹⁹ leaves it in the low bits, rounded to 2⁻³².
+const SHIFT: f64 = 1_572_864.0;
+/// So many of those fit 64 bits.
+const BATCH: usize = 2048;
 
 /// The summed statistics of any number of documents under one mixture.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +44,9 @@ impl Totals {
         let share = documents.len().div_ceil(2 * rayon::current_num_threads() - 1).max(1);
         let parts = documents.par_chunks(share).map(|documents| {
             let mut totals = Self::zero(gmm);
-            documents.iter().try_for_each(|document| totals.add(&statistics(document)))?;
+            for batch in documents.chunks(BATCH) {
+                totals.add_batch(batch.iter().map(&statistics))?;
+            }
             Ok(totals)
         });
         parts
@@ -45,20 +54,31 @@ impl Totals {
             .unwrap_or_else(|| Ok(Self::zero(gmm)))
     }
 
-    /// Adds one document. After an error the totals must be thrown away.
-    pub fn add(&mut self, document: &Statistics) -> Result<(), GmmError> {
-        let head = [document.descriptors as f64, document.log_likelihood];
-        let parts = [&head[..], &document.zeroth, &document.first, &document.second];
-        if parts.iter().map(|part| part.len()).sum::<usize>() != self.sums.len() {
-            return Err(GmmError::Shape);
-        }
-        let mut start = 0;
-        for part in parts {
-            for (sum, &value) in self.sums[start..].iter_mut().zip(part) {
-                *sum += to_fixed(value)?;
+    /// Adds at most [`BATCH`] documents. Nearly all values are small, and those are first summed in
+    /// 64 bits, which SIMD can do.
+    fn add_batch(&mut self, documents: impl Iterator<Item = Statistics>) -> Result<(), GmmError> {
+        let mut small_sums = vec![0; self.sums.len()];
+        for document in documents {
+            let head = [document.descriptors as f64, document.log_likelihood];
+            let parts = [&head[..], &document.zeroth, &document.first, &document.second];
+            if parts.iter().map(|part| part.len()).sum::<usize>() != self.sums.len() {
+                return Err(GmmError::Shape);
             }
-            start += part.len();
+            let mut start = 0;
+            for part in parts {
+                let sums = &mut small_sums[start..];
+                if !dispatch!(ductus_numeric::level(), simd => add_small(simd, part, sums)) {
+                    for (sum, &value) in
+                        self.sums[start..].iter_mut().zip(part).filter(|(_, v)| !is_small(**v))
+                    {
+                        let fixed = (value.abs() < 1e18).then(|| (value * ONE).round_ties_even());
+                        *sum += fixed.ok_or(GmmError::Statistics)? as i128;
+                    }
+                }
+                start += part.len();
+            }
         }
+        self.sums.iter_mut().zip(small_sums).for_each(|(sum, small)| *sum += i128::from(small));
         Ok(())
     }
 
@@ -111,18 +131,21 @@ impl Totals {
     }
 }
 
-#[inline]
-fn to_fixed(value: f64) -> Result<i128, GmmError> {
-    // Adding 1.5 · 2²⁰ leaves a small value in the low bits, rounded to 2⁻³². It is several times
-    // quicker than a conversion, and nearly every value is small.
-    const SHIFT: f64 = 1_572_864.0;
-    if value.abs() < SHIFT / 3.0 {
-        Ok(i128::from((value + SHIFT).to_bits() as i64 - SHIFT.to_bits() as i64))
-    } else if value.abs() < 1e18 {
-        Ok((value * ONE).round_ties_even() as i128)
-    } else {
-        Err(GmmError::Statistics)
+#[inline(always)]
+fn is_small(value: f64) -> bool {
+    value.abs() < SHIFT / 3.0
+}
+
+/// Adds those of `values` that are small to `sums`, and returns whether that was all of them.
+#[simd]
+fn add_small<S: Simd>(_: S, values: &[f64], sums: &mut [i64]) -> bool {
+    let mut large = 0u64;
+    for (sum, &value) in sums.iter_mut().zip(values) {
+        let small = if is_small(value) { value } else { 0.0 };
+        *sum += (small + SHIFT).to_bits() as i64 - SHIFT.to_bits() as i64;
+        large |= small.to_bits() ^ value.to_bits();
     }
+    large == 0
 }
 
 #[cfg(test)]
@@ -138,7 +161,10 @@ mod tests {
         #[test]
         fn rounding_is_to_the_nearest_step(value in -1.0..1.0f64, power in -40..50i32) {
             let value = value * 2f64.powi(power);
-            prop_assert_eq!(to_fixed(value), Ok((value * ONE).round_ties_even() as i128));
+            let gmm = naive::random_mixture(1, 1, 1, 1.0);
+            let document = Statistics { first: vec![value], ..gmm.statistics(&[]) };
+            let totals = Totals::of_documents(&gmm, &[(); 3], |()| document.clone()).unwrap();
+            prop_assert_eq!(totals.sums[3], 3 * (value * ONE).round_ties_even() as i128);
         }
 
         #[test]
@@ -159,7 +185,8 @@ mod tests {
     fn a_descriptor_that_is_not_finite_is_refused() {
         let gmm = naive::random_mixture(1, 3, 2, 1.0);
         for bad in [f32::NAN, f32::INFINITY] {
-            let added = Totals::zero(&gmm).add(&gmm.statistics(&[0.0, 1.0, bad, 0.0]));
+            let added =
+                Totals::of_documents(&gmm, &[[0.0, 1.0, bad, 0.0]], |rows| gmm.statistics(rows));
             assert_eq!(added, Err(GmmError::Statistics));
         }
     }
@@ -167,8 +194,9 @@ mod tests {
     #[test]
     fn impossible_bytes_are_refused() {
         let gmm = naive::random_mixture(1, 3, 2, 1.0);
-        let mut totals = Totals::zero(&gmm);
-        totals.add(&gmm.statistics(&naive::draw(&gmm, 1, 10))).unwrap();
+        let totals =
+            Totals::of_documents(&gmm, &[naive::draw(&gmm, 1, 10)], |rows| gmm.statistics(rows))
+                .unwrap();
         assert_eq!(Totals::from_bytes(&gmm, &totals.to_bytes()[16..]), Err(GmmError::Shape));
         for (index, value) in [(2, 1 << 40), (5, i128::MIN), (16, -1)] {
             let mut damaged = totals.clone();
