@@ -43,7 +43,8 @@ struct Pairs([i16; 2 * LANES]);
 
 /// Working memory for one block of descriptors.
 pub(crate) struct Scratch {
-    features: Vec<Lane>,
+    /// For each tile and lane, the bits of the tile's descriptors' features.
+    features: Vec<[Lane; TILE]>,
     /// ‖f‖ / Q for each descriptor.
     scales: [f32; BLOCK],
     /// The bits of the integer products at first, and then the upper bounds.
@@ -97,7 +98,7 @@ impl Screen {
 
     pub fn scratch(&self) -> Scratch {
         Scratch {
-            features: vec![Lane::default(); BLOCK * self.centre.len()],
+            features: vec![Default::default(); BLOCK / TILE * self.centre.len()],
             scales: [0.0; BLOCK],
             products: vec![Lane::default(); BLOCK * self.bounds.len()],
             hopeless: vec![[0; 4]; BLOCK * self.components.div_ceil(64)],
@@ -175,8 +176,8 @@ fn quantise<S: Simd>(simd: S, screen: &Screen, rows: &[[f32; LANES]], scratch: &
         }
         *scale = squares.reduce_sum().sqrt().max(1.0) / LENGTH;
     }
-    let outputs = scratch.features.chunks_exact_mut(lanes).zip(scratch.scales);
-    for (row, (features, scale)) in rows.chunks_exact(lanes).zip(outputs) {
+    for (r, (row, scale)) in rows.chunks_exact(lanes).zip(scratch.scales).enumerate() {
+        let features = &mut scratch.features[r / TILE * lanes..];
         let gain = scale.recip();
         let inputs = row.iter().zip(&screen.centre).zip(&screen.inverse_spread);
         for (((x, centre), inverse), words) in inputs.zip(features) {
@@ -184,7 +185,8 @@ fn quantise<S: Simd>(simd: S, screen: &Screen, rows: &[[f32; LANES]], scratch: &
             let scaled = u * gain;
             let (linear, quadratic) =
                 ((scaled + ROUND).to_bits(), scaled.mul_add(u, ROUND).to_bits());
-            f32x16::from_bits((linear & 0xffff) | (quadratic << 16)).store_slice(&mut words.0);
+            f32x16::from_bits((linear & 0xffff) | (quadratic << 16))
+                .store_slice(&mut words[r % TILE].0);
         }
     }
 }
@@ -192,10 +194,10 @@ fn quantise<S: Simd>(simd: S, screen: &Screen, rows: &[[f32; LANES]], scratch: &
 /// The integer matrix product of the first `count` rows of features with all coefficients.
 #[simd]
 fn multiply<S: Simd>(simd: S, screen: &Screen, count: usize, scratch: &mut Scratch) {
-    let (width, dim) = (S::i32s::LEN, screen.centre.len() * LANES);
+    let width = S::i32s::LEN;
     let stride = screen.bounds.len() * LANES;
     for first in (0..screen.components).step_by(2 * width) {
-        let features = bytemuck::cast_slice(&scratch.features).chunks_exact(TILE * dim);
+        let features = scratch.features.chunks_exact(screen.centre.len());
         let products =
             bytemuck::cast_slice_mut(&mut scratch.products).chunks_exact_mut(TILE * stride);
         for (features, products) in features.zip(products).take(count.div_ceil(TILE)) {
@@ -214,32 +216,28 @@ fn tile<S: Simd, const VECTORS: usize>(
     simd: S,
     screen: &Screen,
     first: usize,
-    features: &[i32],
+    features: &[[Lane; TILE]],
     products: &mut [i32],
 ) {
     let (width, dim) = (S::i32s::LEN, screen.centre.len() * LANES);
-    let mut rows = [features; TILE];
-    for (r, row) in rows.iter_mut().enumerate() {
-        *row = &features[r * dim..][..dim];
-    }
-    let mut columns = [(&screen.coefficients[..], 0); VECTORS];
+    let mut columns = [(&[][..], 0); VECTORS];
     for (v, column) in columns.iter_mut().enumerate() {
         let k = first + v * width;
-        *column = (
-            &screen.coefficients[k / LANES * dim..][..dim],
-            k / width % (LANES / width) * 2 * width,
-        );
+        let (lanes, _) = screen.coefficients[k / LANES * dim..].as_chunks::<LANES>();
+        *column = (&lanes[..features.len()], k / width % (LANES / width) * 2 * width);
     }
     let mut sums = [[S::i32s::splat(simd, 0); VECTORS]; TILE];
-    for d in 0..dim {
-        let mut coefficients = [S::i16s::splat(simd, 0); VECTORS];
-        for (loaded, (pairs, offset)) in coefficients.iter_mut().zip(columns) {
-            *loaded = S::i16s::from_slice(simd, &pairs[d].0[offset..][..2 * width]);
-        }
-        for (sums, row) in sums.iter_mut().zip(rows) {
-            let feature: S::i16s = S::i32s::splat(simd, row[d]).bitcast();
-            for (sum, coefficient) in sums.iter_mut().zip(coefficients) {
-                *sum += feature.pairwise_dot_product(coefficient);
+    for (lane, rows) in features.iter().enumerate() {
+        for d in 0..LANES {
+            let mut coefficients = [S::i16s::splat(simd, 0); VECTORS];
+            for (loaded, (pairs, offset)) in coefficients.iter_mut().zip(columns) {
+                *loaded = S::i16s::from_slice(simd, &pairs[lane][d].0[offset..][..2 * width]);
+            }
+            for (sums, row) in sums.iter_mut().zip(rows) {
+                let feature: S::i16s = S::u32s::splat(simd, row.0[d].to_bits()).bitcast();
+                for (sum, coefficient) in sums.iter_mut().zip(coefficients) {
+                    *sum += feature.pairwise_dot_product(coefficient);
+                }
             }
         }
     }
