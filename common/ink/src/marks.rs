@@ -49,7 +49,8 @@ pub(crate) fn find(page: &GrayImage) -> Result<Marks, NoWriting> {
                     .filter(|&pen| pen >= 2.0)
                     .map(|pen| 2.0 * pen)
                     .or_else(|| pen_width(&finer));
-                marks(finer, 0.5, pen)
+                // What was too thin to measure cannot now be this wide, unless it is all stripes.
+                marks(finer, 0.5, pen.filter(|&pen| pen < 16.0 * THINNEST))
             }
             None => marks(runs, 1.0, pen),
         },
