@@ -21,7 +21,7 @@ use crate::{TaskError, tasks::Attempt};
 /// The largest file that is read.
 const MAX_FILE: u64 = 16 << 30;
 /// The most pages of one task that are under way at once.
-const MAX_READERS: usize = 32;
+pub(crate) const MAX_READERS: usize = 32;
 
 /// What came of a page, or why it is skipped.
 pub(crate) type Verdict<T> = Result<T, String>;
@@ -38,7 +38,8 @@ impl Attempt<'_> {
         then: impl Fn(&Page, Described) -> T + Sync,
     ) -> Result<Vec<Verdict<T>>, TaskError> {
         let files: Vec<&[&Page]> = pages.chunk_by(|a, b| a.file == b.file).collect();
-        let verdicts = self.fan_out(&files, |pages| self.describe_file(model, pages, &then))?;
+        let verdicts =
+            self.fan_out(readers(), &files, |pages| self.describe_file(model, pages, &then))?;
         Ok(verdicts.into_iter().flatten().collect())
     }
 
@@ -58,8 +59,9 @@ impl Attempt<'_> {
         let pages_and_cached: Vec<_> = pages.iter().copied().zip(&cached).collect();
         if let Some(all) = cached.iter().cloned().collect::<Option<Vec<_>>>() {
             let all: Vec<_> = pages.iter().zip(all).collect();
-            return self
-                .fan_out(&all, |(page, found)| Ok(compute(|| Ok(then(page, Arc::clone(found))))));
+            return self.fan_out(readers(), &all, |(page, found)| {
+                Ok(compute(|| Ok(then(page, Arc::clone(found)))))
+            });
         }
 
         let _file_memory = self.site.file_memory.borrow(first.bytes);
@@ -70,7 +72,7 @@ impl Attempt<'_> {
             Ok(scan) => scan,
             Err(error) => return all_skipped(error.to_string()),
         };
-        self.fan_out(&pages_and_cached, |&(page, cached)| {
+        self.fan_out(readers(), &pages_and_cached, |&(page, cached)| {
             let index = page.index as usize;
             let _memory =
                 self.site.page_memory.borrow(scan.memory(index) + model.memory(scan.pixels(index)));
@@ -93,9 +95,10 @@ impl Attempt<'_> {
         self.site.described.offer(key(&self.root.join(&page.file), page), described, bytes);
     }
 
-    /// Maps `items` in order on plain threads, until one fails or the task is cancelled.
+    /// Maps `items` in order on up to `readers` plain threads, until one fails or the task is cancelled.
     pub fn fan_out<I: Sync, T: Send>(
         &self,
+        readers: usize,
         items: &[I],
         work: impl Fn(&I) -> Result<T, TaskError> + Sync,
     ) -> Result<Vec<T>, TaskError> {
@@ -111,7 +114,7 @@ impl Attempt<'_> {
             });
             results.collect::<Vec<_>>()
         };
-        let readers = rayon::current_num_threads().min(MAX_READERS).min(items.len());
+        let readers = readers.min(items.len());
         let mut results = std::thread::scope(|scope| {
             let others: Vec<_> = (1..readers).map(|_| scope.spawn(reader)).collect();
             let mut results = reader();
@@ -123,6 +126,10 @@ impl Attempt<'_> {
         results.sort_unstable_by_key(|&(index, _)| index);
         results.into_iter().map(|(_, result)| result).collect()
     }
+}
+
+fn readers() -> usize {
+    rayon::current_num_threads().min(MAX_READERS)
 }
 
 /// The same page has other ids as a training page, and other pages may have its id.

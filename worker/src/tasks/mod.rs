@@ -11,7 +11,12 @@ use ductus_model::Model;
 use ductus_proto::{Chunk, Malformed, Outcome, Product, Task, Work};
 use tokio_util::sync::CancellationToken;
 
-use crate::{TaskError, cache::Cache, memory::Budget, pages::Verdict};
+use crate::{
+    TaskError,
+    cache::Cache,
+    memory::Budget,
+    pages::{MAX_READERS, Verdict},
+};
 
 /// What the tasks of one job share on one worker.
 pub(crate) struct Site {
@@ -94,7 +99,8 @@ impl Attempt<'_> {
 
     /// The number of pages in each file.
     pub fn count(&self, files: &[&Page]) -> Result<Vec<u32>, TaskError> {
-        self.fan_out(files, |page| {
+        // This is nearly all waiting for the storage, so it does not go by the cores.
+        self.fan_out(MAX_READERS / 2, files, |page| {
             let file = self.root.join(&page.file);
             // Only a PDF is read whole, and its name is a good enough hint for a budget.
             let is_pdf = page.file.to_ascii_lowercase().ends_with(".pdf");
