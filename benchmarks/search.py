@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import faiss
 import numpy as np
@@ -72,7 +73,7 @@ def beside_faiss(archive: Path) -> None:
     def signs(vectors: grown.Rows) -> object:
         return np.packbits(vectors > 0, axis=1)
 
-    def peers() -> Iterator[tuple[str, faiss.Index, Callable[[grown.Rows], object], list[int]]]:
+    def peers() -> Iterator[tuple[str, Any, Callable[[grown.Rows], object], list[int]]]:
         dimensions, product = queries.shape[1], faiss.METRIC_INNER_PRODUCT
         yield "BinaryFlat", faiss.IndexBinaryFlat(dimensions), signs, [0]
         yield "BinaryHNSW16", faiss.IndexBinaryHNSW(dimensions, 16), signs, [1000, 4000, 16000]

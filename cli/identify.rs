@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long, value_name = "K", default_value = "5")]
     top: NonZeroUsize,
     /// The share of strangers' pages that may be given a known writer's name
-    #[arg(long, value_name = "RATE", default_value = "2%", value_parser = rate)]
+    #[arg(long, value_name = "RATE", default_value = "4%", value_parser = rate)]
     false_accept: f64,
     #[command(flatten)]
     format: Format,

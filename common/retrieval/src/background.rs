@@ -14,7 +14,7 @@ const SMALL_SAMPLE: usize = 32;
 /// hands the upper half of the pairs are no strangers.
 const QUANTILES: [(f32, f32); 2] = [(0.12, -1.175), (0.45, -0.126)];
 /// How far from the centre towards 1 only two scans of one page lie, and how far they lie at least.
-const SURE_DUPLICATE: f32 = 0.92;
+const SURE_DUPLICATE: f32 = 0.997;
 const POSSIBLE_DUPLICATE: f32 = 0.3;
 
 /// The centre and spread of the scores between different writers.

@@ -17,7 +17,7 @@ use crate::spread;
 /// The neighbours of a page in the graph.
 pub(crate) const NEIGHBOURS: usize = 10;
 /// The least linkage that merges, as a multiple of [`Background::chance`].
-const STRICTNESS: f32 = 1.08;
+const STRICTNESS: f32 = 1.0;
 /// The pages that stand for a group.
 const DELEGATES: usize = 12;
 

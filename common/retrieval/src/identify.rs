@@ -5,7 +5,7 @@
 //! alone says little, since some pages are near everyone. What decides is the best writer's lead,
 //!
 //! ```text
-//! lead = (best score − m) / (mean of the next five − m)       m: the mean of all but the best
+//! lead = (best score − m) / (mean of the next ten − m)       m: the mean of all but the best
 //! ```
 //!
 //! The labelled pages show how large a stranger's lead gets: each is tried with its own writer
@@ -23,11 +23,11 @@ use crate::gallery::Gallery;
 use crate::scores::{self, Hit};
 use crate::{rerank, slices, spread, weighted_sum};
 
-const RIVALS: usize = 5;
+const RIVALS: usize = 10;
 /// Among few writers the rivals say nothing. They are taken to lie at least this many deviations
 /// above the strangers' centre.
 const LEAST_RIVALS: f32 = 1.0;
-const COMPANION_WEIGHT: f32 = 0.7;
+const COMPANION_WEIGHT: f32 = 0.85;
 /// The most labelled pages that are tried as strangers, and the fewest that a fit needs.
 const MOST_PROBES: usize = 500;
 const FEWEST_PROBES: usize = 6;
