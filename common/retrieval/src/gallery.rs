@@ -2,7 +2,7 @@
 //!
 //! The index gives each page a ceiling, its estimate plus a few deviations. Pages are scored
 //! exactly in the order of their ceilings, until the next ceiling is below the worst score that
-//! is kept. A query with clear matches so costs a handful of rows, and a hard one as many as it
+//! is kept. A query with clear matches so costs a few hundred rows, and a hard one as many as it
 //! needs. Every score that is returned is exact.
 
 use ductus_numeric::dot;
@@ -13,9 +13,12 @@ use crate::scores::{self, Hit, keep_best};
 
 /// The signs that a search reads of each page, and the deviations in its ceiling.
 const SEARCH_PLANES: usize = 3072;
-const SEARCH_DEVIATIONS: f32 = 2.0;
+const SEARCH_DEVIATIONS: f32 = 1.8;
 /// The graph asks every page, and needs only the neighbours that stand out.
 const GRAPH_PLANES: usize = 1536;
+/// Pages that are always scored. Real vectors are not quite normal, and the estimates of a query's
+/// nearest strangers run about a deviation low.
+const FIRST_BATCH: usize = 250;
 /// Pages that are scored between two looks at the worst kept score.
 const BATCH: usize = 24;
 
@@ -71,7 +74,7 @@ impl Gallery<'_> {
         let mut ceilings = index.estimates(query, SEARCH_PLANES, SEARCH_DEVIATIONS);
         let worst = |hits: &[Hit]| hits.last().map_or(f32::INFINITY, |hit| hit.score);
         let mut hits =
-            self.exact(query, &scores::best(&ceilings, count.saturating_add(BATCH), &wanted));
+            self.exact(query, &scores::best(&ceilings, count.saturating_add(FIRST_BATCH), &wanted));
         hits.iter().for_each(|hit| ceilings[hit.page] = f32::NEG_INFINITY);
         keep_best(&mut hits, count);
 
