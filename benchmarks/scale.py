@@ -16,9 +16,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from PIL import Image
+
 import harness
 from harness import Usage, measure, print_table
-from PIL import Image
 
 MIB = 1 << 20
 
@@ -49,7 +50,9 @@ def workers(data: Path, scratch: Path) -> None:
         one, two = (cluster([*job, "--out", scratch / f"{name}-{n}"], n)[0] for n in (1, 2))
         manifests = {(scratch / f"{name}-{n}/manifest.json").read_bytes() for n in (1, 2)}
         same = "yes" if len(manifests) == 1 else "NO"
-        rows.append([name, f"{one.wall:.1f}", f"{two.wall:.1f}", f"{one.wall / two.wall:.2f}", same])
+        rows.append(
+            [name, f"{one.wall:.1f}", f"{two.wall:.1f}", f"{one.wall / two.wall:.2f}", same]
+        )
     header = ["Preset", "One worker, s", "Two workers, s", "Ratio", "Same bytes"]
     print_table("One-thread worker processes on ICDAR 2013", header, rows)
 
