@@ -4,6 +4,7 @@ mod answers;
 mod cluster;
 #[cfg(unix)]
 mod faults;
+mod formats;
 mod network;
 #[cfg(unix)]
 mod process;
