@@ -63,7 +63,7 @@ def every_nth_writer(folder: Path, first: int, step: int, target: Path) -> Path:
 
 def architectures(data: Path, scratch: Path) -> None:
     known = every_nth_writer(data / "icdar2013-train", 0, 2, scratch / "known")
-    others = every_nth_writer(data / "icdar2013-train", 1, 2, scratch / "others")
+    others = every_nth_writer(data / "icdar2013-train", 1, 4, scratch / "others")
     network, rows = scratch / "short", []
     for configuration, hidden in itertools.product("AB", (64, 128, 256)):
         shape = ["--configuration", configuration, "--hidden", hidden, "--patches", SHORT_TRAINING]

@@ -107,7 +107,7 @@ def speed(network: Path, page: Path) -> None:
     modes = []
     has_bf16 = torch.ops.mkldnn._is_mkldnn_bf16_supported()
     for layout in (torch.contiguous_format, torch.channels_last):
-        nn.Module.to(trunk, memory_format=layout)  # type: ignore[call-overload]
+        trunk.to(memory_format=layout)
         for bf16 in {False, has_bf16}:
             modes += [rates(trunk, patches, batch, bf16) for batch in (32, 128)]
     describe, train = map(max, zip(*modes, strict=True))
