@@ -13,7 +13,7 @@ use crate::scores::{self, Hit, keep_best};
 
 /// The signs that a search reads of each page, and the deviations in its ceiling.
 const SEARCH_PLANES: usize = 3072;
-const SEARCH_DEVIATIONS: f32 = 1.8;
+const SEARCH_DEVIATIONS: f32 = 2.0;
 /// The graph asks every page, and needs only the neighbours that stand out.
 const GRAPH_PLANES: usize = 1536;
 /// Pages that are always scored. Real vectors are not quite normal, and the estimates of a query's
