@@ -123,46 +123,72 @@ pub(crate) fn add_product<S: Simd>(
     a: (&[f32], usize),
     b: &[Lanes],
 ) {
+    let ((a, stride), mut vector) = (a, 0);
+    let depth = stride.min(b.len() / width);
+    while vector < width {
+        let (c, b) = ((&mut c[vector..], width), (&b[vector..], depth));
+        vector += if has_many_registers::<S>() && vector + 4 <= width {
+            add_columns::<S, 4>(simd, c, (a, stride), b)
+        } else {
+            add_columns::<S, 1>(simd, c, (a, stride), b)
+        };
+    }
+}
+
+/// Whether 32 whole vectors fit the registers, as with AVX-512, and not just 8.
+#[inline(always)]
+pub(crate) fn has_many_registers<S: Simd>() -> bool {
+    S::f32s::LEN == LANES
+}
+
+/// [`add_product`] for the first `WIDE` vectors of each row of C and B. Returns their number.
+#[inline(always)]
+fn add_columns<S: Simd, const WIDE: usize>(
+    simd: S,
+    (c, width): (&mut [Lanes], usize),
+    (a, stride): (&[f32], usize),
+    (b, depth): (&[Lanes], usize),
+) -> usize {
     // This many rows of B stay in the nearest cache while all of A passes them.
     const DEPTH: usize = 144;
-    let ((a, stride), rows) = (a, c.len() / width);
-    let depth = stride.min(b.len() / width);
-    let mut column = [Lanes::default(); DEPTH];
+    let rows = c.len().div_ceil(width);
+    let mut columns = [[Lanes::default(); WIDE]; DEPTH];
     for start in (0..depth).step_by(DEPTH) {
-        let column = &mut column[..DEPTH.min(depth - start)];
-        for vector in 0..width {
-            for (packed, row) in column.iter_mut().zip(b[start * width..].chunks_exact(width)) {
-                *packed = row[vector];
-            }
-            for top in (0..rows).step_by(PANEL) {
-                // A last panel that is not full repeats its final row.
-                let row = |i: usize| (top + i).min(rows - 1);
-                let factors = std::array::from_fn(|i| &a[row(i) * stride + start..]);
-                let sums = panel_product(simd, factors, column);
-                for (i, sum) in sums.into_iter().enumerate().take(rows - top) {
-                    let target = &mut c[(top + i) * width + vector];
+        let columns = &mut columns[..DEPTH.min(depth - start)];
+        for (packed, row) in columns.iter_mut().zip(b[start * width..].chunks(width)) {
+            packed.copy_from_slice(&row[..WIDE]);
+        }
+        for top in (0..rows).step_by(PANEL) {
+            // A last panel that is not full repeats its final row.
+            let row = |i: usize| (top + i).min(rows - 1);
+            let factors = std::array::from_fn(|i| &a[row(i) * stride + start..]);
+            let sums = panel_product(simd, factors, columns);
+            for (i, sums) in sums.into_iter().enumerate().take(rows - top) {
+                for (target, sum) in c[(top + i) * width..][..WIDE].iter_mut().zip(sums) {
                     target.store(target.load(simd) + sum);
                 }
             }
         }
     }
+    WIDE
 }
 
-/// Σₖ rowsᵢ\[k\] · column\[k\] for each row i: the loop in which nearly all the time goes.
+/// Σₖ rowsᵢ\[k\] · columns\[k\] for each row i: the loop in which most of the time goes.
 #[inline(always)]
-pub(crate) fn panel_product<S: Simd>(
+pub(crate) fn panel_product<S: Simd, const WIDE: usize>(
     simd: S,
     mut rows: [&[f32]; PANEL],
-    column: &[Lanes],
-) -> [f32x16<S>; PANEL] {
+    columns: &[[Lanes; WIDE]],
+) -> [[f32x16<S>; WIDE]; PANEL] {
     for row in &mut rows {
-        *row = &row[..column.len()];
+        *row = &row[..columns.len()];
     }
-    let mut sums = [f32x16::splat(simd, 0.0); PANEL];
-    for k in 0..column.len() {
-        let vector = column[k].load(simd);
+    let mut sums = [[f32x16::splat(simd, 0.0); WIDE]; PANEL];
+    for k in 0..columns.len() {
         for i in 0..PANEL {
-            sums[i] = vector.mul_add(rows[i][k], sums[i]);
+            for j in 0..WIDE {
+                sums[i][j] = columns[k][j].load(simd).mul_add(rows[i][k], sums[i][j]);
+            }
         }
     }
     sums
@@ -174,7 +200,7 @@ mod tests {
 
     #[test]
     fn products_match_the_definition_at_every_level_and_odd_size() {
-        for (rows, depth, columns) in [(1, 1, 1), (7, 150, 33), (50, 17, 16)] {
+        for (rows, depth, columns) in [(1, 1, 1), (7, 150, 83), (50, 17, 16)] {
             // Small whole numbers, whose sums are exact.
             let matrix = |rows, columns, step: usize| {
                 let mut matrix = Matrix::zeros(rows, columns);

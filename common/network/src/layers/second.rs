@@ -13,15 +13,17 @@ use fearless_simd_macros::simd;
 
 use super::pool::winner;
 use crate::architecture::{Architecture, FILTERS, KERNEL};
-use crate::matrix::{LANES, Lanes};
+use crate::matrix::{LANES, Lanes, has_many_registers};
 use crate::parameters::Layer;
 
 /// An error, and where the square that it weights begins.
 type Term = (u32, f32);
 
-/// The errors that got through the second pool, for a stack of patches.
+/// The errors that got through the second pool.
 pub(crate) struct Errors {
+    /// For a stack of patches.
     by_filter: Vec<Vec<Term>>,
+    /// For one patch.
     by_position: Vec<Vec<Term>>,
     /// Each window's candidates, as positions within a patch.
     candidates: Vec<[usize; LANES]>,
@@ -30,7 +32,7 @@ pub(crate) struct Errors {
 
 impl Errors {
     /// For maps in which a patch is a square of `stride` cells.
-    pub fn new(architecture: Architecture, stride: usize, patches: usize) -> Self {
+    pub fn new(architecture: Architecture, stride: usize) -> Self {
         let (pool, across) = (architecture.pool(), architecture.windows().isqrt());
         let candidates = |window: usize| {
             let corner = pool * (window / across * stride + window % across);
@@ -38,7 +40,7 @@ impl Errors {
         };
         Self {
             by_filter: vec![Vec::new(); FILTERS],
-            by_position: vec![Vec::new(); patches * stride * stride],
+            by_position: vec![Vec::new(); stride * stride],
             candidates: (0..across * across).map(candidates).collect(),
             stride,
         }
@@ -63,35 +65,43 @@ pub(crate) fn unpool<S: Simd>(
                 let lane = active.trailing_zeros() as usize % LANES;
                 active &= active - 1;
                 let (filter, error) = (block * LANES + lane, error.0[lane]);
-                let position = origin + places[winner(window.0[lane])];
-                errors.by_filter[filter].push((position as u32, error));
+                let position = places[winner(window.0[lane])];
+                errors.by_filter[filter].push(((origin + position) as u32, error));
                 errors.by_position[position].push(((filter * KERNEL * KERNEL) as u32, error));
             }
         }
     }
 }
 
-/// Adds the noted `errors`' shares to the layer's `gradient` and to `cell_errors`, and forgets them.
+/// The errors of the cells of the patch that was unpooled last.
 #[simd]
 pub(crate) fn backward<S: Simd>(
     simd: S,
     layer: &Layer,
+    errors: &mut Errors,
+    cell_errors: &mut [Lanes],
+) {
+    cell_errors.fill(Lanes::default());
+    for (position, terms) in errors.by_position.iter_mut().enumerate() {
+        let target = &mut cell_errors[position..];
+        add_squares(simd, terms, (&layer.weight.lanes, KERNEL), (target, errors.stride));
+        terms.clear();
+    }
+}
+
+/// Adds the shares of all unpooled patches to the layer's `gradient`, and forgets them.
+#[simd]
+pub(crate) fn add_gradient<S: Simd>(
+    simd: S,
     cells: &[Lanes],
     errors: &mut Errors,
     gradient: &mut Layer,
-    cell_errors: &mut [Lanes],
 ) {
-    let stride = errors.stride;
     let filters = gradient.weight.lanes.chunks_exact_mut(KERNEL * KERNEL);
     let biases = gradient.bias.values_mut();
     for ((terms, filter), bias) in errors.by_filter.iter_mut().zip(filters).zip(biases) {
-        add_squares(simd, terms, (cells, stride), (filter, KERNEL));
+        add_squares(simd, terms, (cells, errors.stride), (filter, KERNEL));
         *bias += terms.drain(..).map(|(_, error)| error).sum::<f32>();
-    }
-    for (position, terms) in errors.by_position.iter_mut().enumerate() {
-        let target = &mut cell_errors[position..];
-        add_squares(simd, terms, (&layer.weight.lanes, KERNEL), (target, stride));
-        terms.clear();
     }
 }
 
@@ -100,26 +110,38 @@ pub(crate) fn backward<S: Simd>(
 fn add_squares<S: Simd>(
     simd: S,
     terms: &[Term],
+    source: (&[Lanes], usize),
+    target: (&mut [Lanes], usize),
+) {
+    match terms {
+        [] => {}
+        _ if has_many_registers::<S>() => add_bands::<S, KERNEL>(simd, terms, source, target),
+        _ => add_bands::<S, 1>(simd, terms, source, target),
+    }
+}
+
+/// [`add_squares`], `ROWS` rows of the squares at a time.
+#[inline(always)]
+fn add_bands<S: Simd, const ROWS: usize>(
+    simd: S,
+    terms: &[Term],
     (source, source_stride): (&[Lanes], usize),
     (target, target_stride): (&mut [Lanes], usize),
 ) {
-    if terms.is_empty() {
-        return;
-    }
-    for y in 0..KERNEL {
-        let (source, target) = (&source[y * source_stride..], &mut target[y * target_stride..]);
-        let mut sums = [f32x16::splat(simd, 0.0); KERNEL];
-        for (sum, value) in sums.iter_mut().zip(&target[..KERNEL]) {
-            *sum = value.load(simd);
-        }
+    for top in (0..KERNEL).step_by(ROWS) {
+        let mut sums = [[f32x16::splat(simd, 0.0); KERNEL]; ROWS];
         for &(start, error) in terms {
-            let start = start as usize;
-            for (sum, value) in sums.iter_mut().zip(&source[start..start + KERNEL]) {
-                *sum = value.load(simd).mul_add(error, *sum);
+            for (y, sums) in (top..).zip(&mut sums) {
+                let row = &source[start as usize + y * source_stride..][..KERNEL];
+                for (sum, value) in sums.iter_mut().zip(row) {
+                    *sum = value.load(simd).mul_add(error, *sum);
+                }
             }
         }
-        for (value, sum) in target[..KERNEL].iter_mut().zip(sums) {
-            value.store(sum);
+        for (y, sums) in (top..).zip(sums) {
+            for (value, sum) in target[y * target_stride..][..KERNEL].iter_mut().zip(sums) {
+                value.store(value.load(simd) + sum);
+            }
         }
     }
 }

@@ -158,9 +158,9 @@ pub(crate) fn forward<S: Simd>(
         for x in 0..TILE {
             for y in 0..TILE {
                 let rows = std::array::from_fn(|tile| &panel[x][y][tile].0[..]);
-                let sums = panel_product(simd, rows, &filters.weights[x][y]);
+                let sums = panel_product(simd, rows, filters.weights[x][y].as_chunks::<1>().0);
                 for tile in 0..PANEL {
-                    products[tile][y].store(sums[tile]);
+                    products[tile][y].store(sums[tile][0]);
                 }
             }
             for (half, column) in half.iter_mut().zip(&products) {

@@ -108,7 +108,7 @@ pub(super) struct Stack {
     stride: usize,
     cells: Vec<Lanes>,
     tiles: Tiles,
-    /// The responses to one block of filters, and on the way back the cells' errors.
+    /// The responses to one block of filters, and on the way back one patch's cells' errors.
     scratch: Vec<Lanes>,
     windows: Matrix,
     window_errors: Matrix,
@@ -143,7 +143,7 @@ impl Stack {
             scratch: map,
             window_errors: windows.clone(),
             windows,
-            errors: second::Errors::new(architecture, stride, STACK),
+            errors: second::Errors::new(architecture, stride),
             hidden,
             output: Matrix::zeros(STACK, classifier.output.weight.rows()),
         }
@@ -217,25 +217,18 @@ fn convolve<S: Simd>(simd: S, stack: &mut Stack, prepared: &Prepared<'_>) {
 /// From the windows' errors to the gradients of both convolutions.
 #[simd]
 fn convolve_back<S: Simd>(simd: S, stack: &mut Stack, trunk: &Trunk, gradient: &mut Trunk) {
-    let Stack { cells, scratch: cell_errors, errors, windows, window_errors, .. } = stack;
-    let rows = [windows, window_errors].map(|matrix| matrix.lanes.chunks_exact(matrix.width));
-    let [windows, window_errors] = rows;
+    let Stack { cells, scratch, errors, windows, window_errors, .. } = stack;
+    let (square, area) = ([stack.architecture.cells(), stack.stride], stack.stride.pow(2));
+    let cell_errors = &mut scratch[..area];
+    let [windows, window_errors] =
+        [windows, window_errors].map(|matrix| matrix.lanes.chunks_exact(matrix.width));
     for (patch, (windows, window_errors)) in windows.zip(window_errors).enumerate() {
         second::unpool(simd, patch, windows, window_errors, errors);
+        second::backward(simd, &trunk.second, errors, cell_errors);
+        let (pixels, maps) = (patch_pixels(&stack.pixels, patch), [&cells[patch * area..], cell_errors]);
+        first::backward(simd, pixels, maps, square, &mut gradient.first);
     }
-    cell_errors.fill(Lanes::default());
-    second::backward(simd, &trunk.second, cells, errors, &mut gradient.second, cell_errors);
-    let square = [stack.architecture.cells(), stack.stride];
-    for patch in 0..STACK {
-        let maps = [&*cells, &*cell_errors].map(|map| &map[patch * stack.stride.pow(2)..]);
-        first::backward(
-            simd,
-            patch_pixels(&stack.pixels, patch),
-            maps,
-            square,
-            &mut gradient.first,
-        );
-    }
+    second::add_gradient(simd, cells, errors, &mut gradient.second);
 }
 
 /// Adds errorsᵀ · inputs to a dense layer's weights, and the errors' sum to its biases.

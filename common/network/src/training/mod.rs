@@ -9,6 +9,8 @@ mod classifier;
 mod corpus;
 mod optimiser;
 
+use std::sync::Mutex;
+
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
@@ -51,7 +53,10 @@ pub struct Trainer {
     steps: u64,
     classifier: Classifier,
     optimiser: Optimiser,
-    shares: Vec<(Stack, Classifier)>,
+    /// Each share's gradient.
+    shares: Vec<Classifier>,
+    /// The stacks that no thread is using. A thread so finds one that is still in its cache.
+    idle: Mutex<Vec<Stack>>,
 }
 
 /// What a sequence of random numbers is for.
@@ -80,7 +85,8 @@ impl Trainer {
             settings,
             steps: 0,
             classifier: Classifier::random(architecture, classes, &mut rng),
-            shares: (0..SHARES).map(|_| (Stack::new(&zeros), zeros.clone())).collect(),
+            shares: vec![zeros.clone(); SHARES],
+            idle: Mutex::default(),
             optimiser: Optimiser { means: zeros.clone(), squares: zeros },
         }
     }
@@ -98,7 +104,10 @@ impl Trainer {
     /// Learns from one batch of patches, and tells how it did on them beforehand.
     pub fn step(&mut self) -> Score {
         let prepared = self.classifier.prepare();
-        let share = |(index, (stack, gradient)): (usize, &mut (Stack, Classifier))| {
+        let share = |(index, gradient): (usize, &mut Classifier)| {
+            let idle = || self.idle.lock().expect("no holder panics");
+            let spare = idle().pop();
+            let mut stack = spare.unwrap_or_else(|| Stack::new(&self.classifier));
             let number = self.steps * SHARES as u64 + index as u64;
             let mut rng = generator(self.settings.seed, Purpose::Step, number);
             gradient.tensors_mut().for_each(|tensor| tensor.clear());
@@ -108,14 +117,16 @@ impl Trainer {
                 stack.backward(&self.classifier, gradient);
                 score
             };
-            (0..STACKS_PER_SHARE).map(pass).sum()
+            let score = (0..STACKS_PER_SHARE).map(pass).sum();
+            idle().push(stack);
+            score
         };
         let scores: Vec<Score> = self.shares.par_iter_mut().enumerate().map(share).collect();
         add_up(&mut self.shares);
         self.steps += 1;
         let share =
             schedule((self.steps as f32 - 0.5) / self.settings.patches.div_ceil(BATCH) as f32);
-        self.optimiser.step(&mut self.classifier, &self.shares[0].1, self.steps, share);
+        self.optimiser.step(&mut self.classifier, &self.shares[0], self.steps, share);
         scores.into_iter().sum()
     }
 
@@ -155,11 +166,11 @@ impl Trainer {
 }
 
 /// Sums the shares' gradients into the first one's, as a fixed tree.
-fn add_up(shares: &mut [(Stack, Classifier)]) {
+fn add_up(shares: &mut [Classifier]) {
     if shares.len() > 1 {
         let (left, right) = shares.split_at_mut(shares.len() / 2);
         rayon::join(|| add_up(left), || add_up(right));
-        for (sums, terms) in left[0].1.tensors_mut().zip(right[0].1.tensors()) {
+        for (sums, terms) in left[0].tensors_mut().zip(right[0].tensors()) {
             sums.values_mut().iter_mut().zip(terms.values()).for_each(|(sum, term)| *sum += term);
         }
     }
