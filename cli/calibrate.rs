@@ -2,7 +2,7 @@
 
 use ductus_answers::{Calibration, Collection};
 use ductus_archive::Location;
-use ductus_retrieval::labels;
+use ductus_labels as labels;
 use serde::Serialize;
 
 use crate::asking::rate;

@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use ductus_answers::{Benchmark, Collection};
-use ductus_archive::Location;
-use ductus_retrieval::labels;
+use ductus_answers::Benchmark;
+use ductus_labels as labels;
 use serde::Serialize;
 
+use crate::asking::ArchiveArgs;
 use crate::output::{Format, number, text, write_file};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The archive that `ductus run` made
-    dir: Location,
+    #[command(flatten)]
+    archive: ArchiveArgs,
     #[arg(long, value_name = "FILE", help = labels::Source::HELP)]
     labels: labels::Source,
     /// Measure the re-ranked order
@@ -39,17 +39,10 @@ struct Summary<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let collection = Collection::open(&args.dir, None)?;
+    let collection = args.archive.open()?;
     let labels = collection.labels(&args.labels)?;
     let benchmark = Benchmark::new(&collection, &labels, args.rerank)?;
     let evaluation = benchmark.evaluate()?;
-    if let Some(path) = &args.report {
-        let report = ductus_web::report::evaluation(&collection, &benchmark, &evaluation);
-        write_file(path, |file| file.write_all(report.as_bytes()))?;
-    }
-    if let Some(path) = &args.distances {
-        write_file(path, |file| benchmark.write_distances(file))?;
-    }
 
     let manifest = collection.archive().manifest();
     let summary = Summary {
@@ -66,5 +59,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         [text(&measure.name), number(show(measure.value)), number(low), number(high)]
     });
     args.format.print(&summary, ["measure", "value", "95% from", "to"], rows)?;
-    Ok(args.format.remark(&benchmark.protocol(&evaluation))?)
+    args.format.remark(&benchmark.protocol(&evaluation))?;
+
+    // The files come last, so that a wrong path does not cost the figures.
+    if let Some(path) = &args.report {
+        let report = ductus_web::report::evaluation(&collection, &benchmark, &evaluation);
+        write_file(path, |file| file.write_all(report.as_bytes()))?;
+    }
+    if let Some(path) = &args.distances {
+        write_file(path, |file| benchmark.write_distances(file))?;
+    }
+    Ok(())
 }

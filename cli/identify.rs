@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use ductus_retrieval::labels;
+use ductus_labels as labels;
 
 use crate::asking::{ArchiveArgs, QUERY_HELP, rate};
 use crate::output::{Format, decimal, number, text};
@@ -38,14 +38,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         (1..).zip(&answer.candidates).map(move |(rank, candidate)| {
             let [query, writer] =
                 if rank > 1 && for_people { [""; 2] } else { [&answer.query, writer] };
+            let [lead, threshold] = [answer.lead, answer.threshold]
+                .map(|value| decimal(Some(value).filter(|_| rank == 1 || !for_people)));
             [
                 text(query),
                 text(writer),
                 number(rank),
                 decimal(Some(candidate.score)),
                 text(&candidate.writer),
+                lead,
+                threshold,
             ]
         })
     });
-    Ok(args.format.print(&answers, ["query", "writer", "rank", "score", "candidate"], rows)?)
+    let header = ["query", "writer", "rank", "score", "candidate", "lead", "threshold"];
+    Ok(args.format.print(&answers, header, rows)?)
 }

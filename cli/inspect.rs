@@ -75,8 +75,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn read(path: &Path, number: usize) -> anyhow::Result<GrayImage> {
-    let bytes = std::fs::read(path)?;
-    let scan = Scan::open(&bytes)?;
+    let scan = Scan::open(std::fs::read(path)?)?;
     let pages = scan.pages();
     ensure!(
         (1..=pages).contains(&number),

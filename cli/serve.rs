@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use anyhow::Context;
 use ductus_web::Server;
 
 use crate::asking::ArchiveArgs;
@@ -19,9 +18,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let (collection, port) = (args.archive.open()?, args.port.unwrap_or(0));
     tokio::runtime::Runtime::new()?.block_on(async {
-        let server = Server::bind(collection, port).await;
-        let server =
-            server.with_context(|| format!("cannot listen on port {port}; try another --port"))?;
+        let server = Server::bind(collection, port).await?;
         tracing::info!("open this link, and keep it to yourself; Ctrl-C stops the server");
         writeln!(io::stdout(), "{}", server.link())?;
         Ok(server.run().await?)

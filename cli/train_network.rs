@@ -4,12 +4,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use ductus_archive::{Location, Page, list};
+use ductus_archive::{Location, Page, Volumes, list};
 use ductus_ink::Ink;
+use ductus_labels as labels;
 use ductus_network::training::{Corpus, Part, Score, Settings, Trainer};
 use ductus_network::{Architecture, Configuration, FileError};
-use ductus_retrieval::labels;
-use ductus_scan::Scan;
 use indicatif::HumanCount;
 use rayon::prelude::*;
 use tracing::{info, warn};
@@ -20,6 +19,7 @@ use crate::progress::Progress;
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(20);
 /// How many times the accuracy is logged on the way.
 const REPORTS: u64 = 10;
+const VOLUME_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 #[command(after_help = "After an interruption, the same command goes on from FILE.checkpoint.")]
@@ -104,13 +104,12 @@ fn read_corpus(args: &Args) -> anyhow::Result<Corpus> {
     let listing = list(&args.inputs, None, ductus_archive::Part::WHOLE)?;
     ensure!(!listing.files.is_empty(), "there are no scans in {}", listing.root);
     let count = |file: &Page| {
-        let location = listing.root.join(&file.file);
-        let count = location.read_parts(file.bytes, |scan| ductus_scan::count_pages(scan))?;
-        Ok(file.siblings(count as u32).collect())
+        Ok(file.siblings(listing.root.join(&file.file).count_pages(file.bytes)?).collect())
     };
     let pages =
         listing.files.par_iter().map(count).collect::<anyhow::Result<Vec<Vec<_>>>>()?.concat();
-    let read = |index: usize| read_ink(&listing.root, &pages[index]);
+    let volumes = Volumes::new(VOLUME_BYTES);
+    let read = |index: usize| read_ink(&volumes, &listing.root, &pages[index]);
     info!("Sampling the {} pages in {}", HumanCount(pages.len() as u64), listing.root);
     let Some(source) = &args.labels else {
         return Corpus::unlabelled(pages.len(), args.seed, read);
@@ -122,11 +121,10 @@ fn read_corpus(args: &Args) -> anyhow::Result<Corpus> {
 }
 
 /// A page that is damaged or blank is skipped, but a file that cannot be read is an error.
-fn read_ink(root: &Location, page: &Page) -> anyhow::Result<Option<Ink>> {
-    let bytes = root.join(&page.file).map()?;
-    let find = || -> anyhow::Result<Ink> {
-        Ok(ductus_ink::find(&Scan::open(&bytes)?.page(page.index as usize)?)?)
-    };
+fn read_ink(volumes: &Volumes, root: &Location, page: &Page) -> anyhow::Result<Option<Ink>> {
+    let scan = volumes.open(&root.join(&page.file), page.count > 1)?;
+    let find =
+        || -> anyhow::Result<Ink> { Ok(ductus_ink::find(&scan?.page(page.index as usize)?)?) };
     Ok(find().inspect_err(|cause| warn!("skipped {}: {cause}", page.id())).ok())
 }
 

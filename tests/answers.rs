@@ -139,6 +139,11 @@ fn known_writers_are_measured_named_and_grouped() {
         value!(["Hand 5", "Hand 3", null])
     );
 
+    let [by_id, by_path] = ["w010_1.png", "scans/w010_1.png"]
+        .map(|query| json(dir, &format!("identify out {query} --labels hands.csv")));
+    assert_eq!(by_id[0]["candidates"], by_path[0]["candidates"]);
+    assert_ne!(by_path[0]["candidates"][0]["writer"], "Hand 10");
+
     let grouped = json(dir, "cluster out");
     let pages = grouped.as_array().unwrap();
     let same_writer =
@@ -174,6 +179,22 @@ fn verify_gives_a_bounded_ratio_or_a_reason() {
     }
     assert_declined("w001_1.png@0,0,25%,25% --known w001_2.png", "too little questioned writing");
 
+    assert_declined("w001_1.png --known scans/w001_1.png", "the questioned page itself");
+    assert_eq!(verify(&format!("{pair} scans/w001_1.png"))["score"], verify(pair)["score"]);
+    assert_says(&fail(dir, "verify out --questioned scans --known a.png"), "\"scans/w001_1.png\"");
+
+    // Pages that join the archive later are still new to its model.
+    let outside = verify("a.png --known b.png");
+    for name in ["a.png", "b.png"] {
+        fs::rename(dir.join(name), dir.join("scans").join(name)).unwrap();
+    }
+    succeed(dir, &format!("run scans --out out {SMALL}"));
+    let inside = verify("a.png --known b.png w001_2.png");
+    let pages = [&inside["questioned"], &inside["known"][1]];
+    let facts = pages.map(|page| [&page["in_archive"], &page["new_to_model"]]);
+    assert_eq!(value!(facts), value!([[true, true], [true, false]]));
+    assert_eq!(verify("a.png --known b.png")["log10_lr"], outside["log10_lr"]);
+
     let answer = verify(&format!("{pair} --report case.html"));
     assert_says(
         &fs::read_to_string(dir.join("case.html")).unwrap(),
@@ -184,4 +205,19 @@ fn verify_gives_a_bounded_ratio_or_a_reason() {
     assert_declined(pair, "another model");
     fs::write(dir.join("out/calibration.json"), "{").unwrap();
     assert_says(&fail(dir, &format!("verify out --questioned {pair}")), "`ductus calibrate` again");
+}
+
+#[test]
+fn writers_that_the_model_was_taught_calibrate_nothing() {
+    let dir = with_scans(12);
+    let dir = dir.path();
+    succeed(dir, &format!("run scans --out all {SMALL} --labels prefix"));
+    assert_says(
+        &fail(dir, "calibrate all --labels prefix"),
+        "taught the model 12 of these writers",
+    );
+    assert_says(&succeed(dir, "evaluate all --labels prefix").1, "flatter");
+
+    succeed(dir, &format!("run scans --out some {SMALL} --labels pattern:^(w00[12])"));
+    assert_eq!(json(dir, "calibrate some --labels prefix")["writers"], 10);
 }

@@ -84,6 +84,27 @@ fn vectors_follow_scans_that_move_or_gain_a_sibling_folder() {
 }
 
 #[test]
+fn another_folder_with_the_same_names_does_not_replace_the_archive() {
+    let dir = finished(2);
+    let path = dir.path();
+    let before = fingerprint(&path.join("out"));
+    ductus_synth::write_archive(path.join("other"), 2, 2, 4).unwrap();
+    assert_says(&fail(path, &format!("run other --out out {SMALL}")), "8 of the archive's 8 pages");
+    assert_eq!(fingerprint(&path.join("out")), before);
+}
+
+#[test]
+fn a_new_model_alone_never_costs_the_vectors_of_a_damaged_archive() {
+    let dir = finished(2);
+    let out = dir.path().join("out");
+    let before = fingerprint(&out);
+    let mut files = fs::read_dir(&out).unwrap().map(|entry| entry.unwrap().path());
+    fs::write(files.find(|file| file.to_str().unwrap().contains("pages-")).unwrap(), "").unwrap();
+    assert_says(&fail(dir.path(), &line("--retrain --model-only")), "damaged");
+    assert_eq!(fingerprint(&out), before);
+}
+
+#[test]
 fn skipped_pages_are_read_again_only_when_asked() {
     let dir = with_scans(2);
     let page = dir.path().join("scans/w001_1.png");

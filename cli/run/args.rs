@@ -5,8 +5,8 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::Context;
 use ductus_archive::{Location, Part};
 use ductus_coordinator::{Job, Learning, ModelSource, Options, Scope};
+use ductus_labels as labels;
 use ductus_model::{Model, Overrides, Preset, Recipe};
-use ductus_retrieval::labels;
 
 use crate::runtime::Resources;
 

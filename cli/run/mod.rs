@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 pub use args::Args;
 use ductus_coordinator::{Coordinator, Job, Options, Summary, Watch};
+use ductus_worker::WorkerError;
 use tokio::task::JoinSet;
 
 use crate::{
@@ -54,9 +55,12 @@ pub fn execute(
         for _ in 0..local_workers {
             workers.spawn(ductus_worker::work(worker_options(coordinator.dialer()), stop.clone()));
         }
-        let blind = async {
+        let broken = async {
             while let Some(ended) = workers.join_next().await {
-                if let Ok(Err(error @ ductus_worker::WorkerError::Blind(_))) = ended {
+                // The coordinator has the better account of its own failure.
+                if let Ok(Err(error)) = ended
+                    && !matches!(error, WorkerError::JobFailed(_))
+                {
                     return error;
                 }
             }
@@ -65,7 +69,7 @@ pub fn execute(
         let watch = coordinator.watch();
         tokio::select! {
             summary = coordinator.run(stop) => Ok(summary?),
-            error = blind => Err(error.into()),
+            error = broken => Err(error.into()),
             never = show(watch) => match never {},
         }
     })

@@ -13,7 +13,8 @@ use indicatif::{FormattedDuration, HumanBytes, HumanCount};
 const SHOWN: usize = 3;
 
 pub fn print(summary: &Summary, out: &Location, time: Duration, json: bool) -> io::Result<()> {
-    let Summary { manifest, trained, encoded, unchanged, changed, removed, skipped } = summary;
+    let Summary { manifest, was_current, trained, encoded, unchanged, changed, removed, skipped } =
+        summary;
     let mut stdout = io::stdout().lock();
     if json {
         let value = serde_json::json!({
@@ -42,7 +43,7 @@ pub fn print(summary: &Summary, out: &Location, time: Duration, json: bool) -> i
             "The model is up to date".into()
         };
         return writeln!(stdout, "{done}: {}", out.join("model.safetensors"));
-    } else if encoded + changed + removed == 0 && manifest.is_some() {
+    } else if *was_current && *encoded == 0 {
         writeln!(stdout, "Nothing to do: the archive is up to date.")?;
     } else {
         let verb = if *trained { "Trained a model and encoded" } else { "Encoded" };

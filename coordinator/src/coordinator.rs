@@ -60,7 +60,7 @@ impl Coordinator {
         let claimed = spawn_blocking(move || job.claim().map(|output| (job, output)));
         let (job, output) = claimed.await.expect("claiming does not panic")?;
         let pool = Arc::new(Pool::new(&output, job.part().is_none(), options));
-        job.first_inputs().for_each(|input| pool.require_visible(input.clone()));
+        job.first_inputs().for_each(|input| pool.require_visible(vec![input.clone()]));
         let mut server = Server::new(&pool);
         if let Some(listener) = listener {
             server.listen(&pool, listener, options.join_file.as_deref()).await?;

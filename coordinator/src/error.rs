@@ -4,9 +4,9 @@ use std::{io, time::Duration};
 
 use ductus_archive::{ArchiveError, Location};
 use ductus_gmm::GmmError;
+use ductus_labels::LabelError;
 use ductus_model::ModelError;
 use ductus_proto::CredentialsError;
-use ductus_retrieval::labels::LabelError;
 
 /// A job that was refused, or stopped. No finished archive is harmed by any of these.
 #[derive(Debug, thiserror::Error)]

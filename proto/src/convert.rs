@@ -53,9 +53,7 @@ impl From<Task> for wire::Task {
         };
         let work = match work {
             Work::Count => task::Work::Count(wire::Empty {}),
-            Work::Sample { per_page, seed, keep } => {
-                task::Work::Sample(wire::Sample { per_page, seed, keep })
-            }
+            Work::Sample { per_page, keep } => task::Work::Sample(wire::Sample { per_page, keep }),
             Work::Accumulate { chunks } => task::Work::Accumulate(wire::Accumulate { chunks }),
             Work::Encode { finish, reuse } => task::Work::Encode(wire::Encode {
                 finish,
@@ -92,9 +90,7 @@ impl TryFrom<wire::Task> for Task {
         };
         let work = match work.ok_or(Malformed("a task without work"))? {
             task::Work::Count(_) => Work::Count,
-            task::Work::Sample(wire::Sample { per_page, seed, keep }) => {
-                Work::Sample { per_page, seed, keep }
-            }
+            task::Work::Sample(wire::Sample { per_page, keep }) => Work::Sample { per_page, keep },
             task::Work::Accumulate(wire::Accumulate { chunks }) => Work::Accumulate {
                 chunks: chunks.into_iter().map(chunk_name).collect::<Result<_, _>>()?,
             },
@@ -187,7 +183,7 @@ mod tests {
         let cross = |work| Task::try_from(wire::Task::from(task(work)));
         for work in [
             Work::Count,
-            Work::Sample { per_page: Some(7), seed: 3, keep: true },
+            Work::Sample { per_page: Some(7), keep: true },
             Work::Accumulate { chunks: vec!["0af3".into()] },
             Work::Encode { finish: true, reuse: reuse(0) },
         ] {

@@ -30,8 +30,6 @@ pub enum Work {
     Sample {
         /// How many; all if absent.
         per_page: Option<u64>,
-        /// Decides which.
-        seed: u64,
         /// Whether the pages will be encoded later, so that caching their descriptors pays.
         keep: bool,
     },

@@ -10,6 +10,7 @@ use ductus_archive::Location;
 use ductus_web::Server;
 
 use super::{new_scan, with_archive};
+use crate::support::{SMALL, succeed};
 
 #[test]
 fn only_the_user_gets_answers_and_only_about_the_archive() {
@@ -47,6 +48,12 @@ fn only_the_user_gets_answers_and_only_about_the_archive() {
     for source in ["page:../private.png", &format!("page:{private}"), &private, "upload:0:0"] {
         assert_eq!(status(&image(source), &ours, 0), 404, "{source}");
     }
+    // A job may replace the archive under a server.
+    succeed(dir.path(), &format!("run scans --out out {SMALL} --seed 5 --retrain"));
+    for request in ["search?source=page:w001_1.png&top=3&region=0,0,100%25,70%25", "hands"] {
+        assert_eq!(status(&format!("GET /{token}api/{request}"), &ours, 0), 200, "{request}");
+    }
+
     let upload = format!("POST /{token}api/uploads?name=a.png");
     assert_eq!(status(&upload, &ours, 100), 422);
     assert_eq!(status(&upload, &ours, (256 << 20) + 1), 413);

@@ -29,6 +29,10 @@ impl Failure {
     pub(crate) fn missing(message: String) -> Self {
         Self(StatusCode::NOT_FOUND, message)
     }
+
+    pub(crate) fn internal(fault: impl ToString) -> Self {
+        Self(StatusCode::INTERNAL_SERVER_ERROR, fault.to_string())
+    }
 }
 
 impl From<AnswerError> for Failure {
@@ -46,36 +50,50 @@ impl IntoResponse for Failure {
 pub(crate) fn routes(session: Arc<Session>) -> Router {
     Router::new()
         .route("/archive", get(archive))
-        .route("/pages", endpoint(pages))
-        .route("/hands", endpoint(hands))
-        .route("/skipped", endpoint(skipped))
-        .route("/about", endpoint(about))
-        .route("/image", endpoint(image))
-        .route("/search", endpoint(search))
+        .route("/pages", endpoint(Work::Listing, pages))
+        .route("/hands", endpoint(Work::Listing, hands))
+        .route("/skipped", endpoint(Work::Listing, skipped))
+        .route("/about", endpoint(Work::Listing, about))
+        .route("/image", endpoint(Work::Decoding, image))
+        .route("/search", endpoint(Work::Decoding, search))
         .route("/uploads", post(upload).layer(DefaultBodyLimit::max(UPLOAD_LIMIT)))
         .with_state(session)
 }
 
+/// Only decoding needs much memory, and so has to take turns.
+#[derive(Clone, Copy)]
+enum Work {
+    Listing,
+    Decoding,
+}
+
 /// A GET endpoint whose parameters are in the query string.
-fn endpoint<P, R>(answer: fn(&Session, P) -> Result<R, Failure>) -> MethodRouter<Arc<Session>>
+fn endpoint<P, R>(
+    kind: Work,
+    answer: fn(&Session, P) -> Result<R, Failure>,
+) -> MethodRouter<Arc<Session>>
 where
     P: DeserializeOwned + Send + Sync + 'static,
     R: IntoResponse + Send + 'static,
 {
     get(move |State(session), Query(parameters)| {
-        in_turn(session, move |session| answer(session, parameters))
+        aside(session, kind, move |session| answer(session, parameters))
     })
 }
 
-/// Does blocking work off the server's threads, a few requests at a time.
-async fn in_turn<R: Send + 'static>(
+/// Does blocking work off the server's threads.
+async fn aside<R: Send + 'static>(
     session: Arc<Session>,
+    kind: Work,
     work: impl FnOnce(&Session) -> Result<R, Failure> + Send + 'static,
 ) -> Result<R, Failure> {
     // The turn goes with the work, which goes on even if the browser stops waiting for it.
-    let turn = Arc::clone(&session.turns).acquire_owned().await;
+    let turn = match kind {
+        Work::Listing => None,
+        Work::Decoding => Some(Arc::clone(&session.turns).acquire_owned().await),
+    };
     let done = tokio::task::spawn_blocking(move || (work(&session), drop(turn)).0).await;
-    done.unwrap_or_else(|fault| Err(Failure(StatusCode::INTERNAL_SERVER_ERROR, fault.to_string())))
+    done.unwrap_or_else(|fault| Err(Failure::internal(fault)))
 }
 
 async fn archive(State(session): State<Arc<Session>>) -> Json<Value> {
@@ -126,7 +144,7 @@ fn hands(session: &Session, listing: Listing) -> Result<Json<Value>, Failure> {
 }
 
 fn skipped(session: &Session, listing: Listing) -> Result<Json<Value>, Failure> {
-    Ok(listing.batch(session.skipped()?, |_, page| json!(page)))
+    Ok(listing.batch(&session.skipped, |_, page| json!(page)))
 }
 
 #[derive(Deserialize)]
@@ -193,7 +211,7 @@ async fn upload(
     Query(Upload { name }): Query<Upload>,
     scan: Bytes,
 ) -> Result<Json<Value>, Failure> {
-    in_turn(session, move |session| {
+    aside(session, Work::Decoding, move |session| {
         Ok(Json(json!({ "source": session.upload(&name, scan.into())? })))
     })
     .await

@@ -9,4 +9,4 @@ pub mod report;
 mod server;
 mod session;
 
-pub use server::Server;
+pub use server::{Server, ServerError};

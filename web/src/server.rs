@@ -9,7 +9,7 @@ use axum::response::Redirect;
 use axum::routing::get;
 use axum::{Router, middleware};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use ductus_answers::Collection;
+use ductus_answers::{AnswerError, Collection};
 use tokio::net::TcpListener;
 
 use crate::session::Session;
@@ -34,17 +34,33 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     token: String,
-    collection: Collection,
+    session: Session,
+}
+
+/// Why a server does not start.
+#[derive(Debug, thiserror::Error)]
+pub enum ServerError {
+    /// The archive cannot be read.
+    #[error(transparent)]
+    Archive(#[from] AnswerError),
+    /// The port cannot be had.
+    #[error("cannot listen on port {0} ({1}); try another --port")]
+    Listen(u16, io::Error),
+    /// There is no token to protect the page with.
+    #[error("the system gives no random numbers: {0}")]
+    Random(getrandom::Error),
 }
 
 impl Server {
     /// Listens on `port` of 127.0.0.1, or on a free one if that is 0.
-    pub async fn bind(collection: Collection, port: u16) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+    pub async fn bind(collection: Collection, port: u16) -> Result<Self, ServerError> {
+        let session = tokio::task::block_in_place(|| Session::new(collection))?;
+        let refused = |cause| ServerError::Listen(port, cause);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
         let mut secret = [0; 24];
-        getrandom::fill(&mut secret).map_err(|cause| io::Error::other(cause.to_string()))?;
+        getrandom::fill(&mut secret).map_err(ServerError::Random)?;
         let token = BASE64_URL_SAFE_NO_PAD.encode(secret);
-        Ok(Self { address: listener.local_addr()?, listener, token, collection })
+        Ok(Self { address: listener.local_addr().map_err(refused)?, listener, token, session })
     }
 
     /// The page's address. Whoever has it can read the archive.
@@ -62,12 +78,9 @@ impl Server {
             router = router
                 .route(&path, get(([(CONTENT_TYPE, format!("{kind}; charset=utf-8"))], text)));
         }
-        let router = router
-            .nest(&format!("{root}api"), api::routes(Arc::new(Session::new(self.collection))))
-            .layer(middleware::from_fn_with_state(
-                blake3::hash(self.token.as_bytes()),
-                guard::check,
-            ));
+        let router = router.nest(&format!("{root}api"), api::routes(Arc::new(self.session))).layer(
+            middleware::from_fn_with_state(blake3::hash(self.token.as_bytes()), guard::check),
+        );
         axum::serve(self.listener, router).await
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ductus_answers::{Collection, Query};
+use ductus_answers::{AnswerError, Collection, Query};
 use ductus_archive::Skipped;
 use tokio::sync::Semaphore;
 
@@ -21,7 +21,7 @@ pub(crate) struct Session {
     pub(crate) turns: Arc<Semaphore>,
     uploads: Mutex<VecDeque<Upload>>,
     hands: OnceLock<Result<Vec<Vec<usize>>, Failure>>,
-    skipped: OnceLock<Result<Vec<Skipped>, Failure>>,
+    pub(crate) skipped: Vec<Skipped>,
 }
 
 struct Upload {
@@ -31,9 +31,13 @@ struct Upload {
 }
 
 impl Session {
-    pub(crate) fn new(collection: Collection) -> Self {
-        let (uploads, hands, skipped) = Default::default();
-        Self { collection, turns: Arc::new(Semaphore::new(MOST_BUSY)), uploads, hands, skipped }
+    /// Reads all that a later job might replace.
+    pub(crate) fn new(collection: Collection) -> Result<Self, AnswerError> {
+        collection.preload()?;
+        let archive = collection.archive();
+        let skipped = if archive.manifest().skipped > 0 { archive.skipped()? } else { Vec::new() };
+        let (uploads, hands) = Default::default();
+        Ok(Self { collection, turns: Arc::new(Semaphore::new(MOST_BUSY)), uploads, hands, skipped })
     }
 
     /// Keeps a scan, in place of the oldest if need be, and gives the source of its first page.
@@ -69,16 +73,11 @@ impl Session {
 
     /// The pages of each hand.
     pub(crate) fn hands(&self) -> Result<&[Vec<usize>], Failure> {
-        self.hands.get_or_init(|| Ok(self.collection.hands()?)).as_deref().map_err(Failure::clone)
-    }
-
-    pub(crate) fn skipped(&self) -> Result<&[Skipped], Failure> {
-        let read = || {
-            self.collection
-                .archive()
-                .skipped()
-                .map_err(|error| ductus_answers::AnswerError::from(error).into())
+        let group = || {
+            // This may take minutes, and searches must not queue behind it.
+            let pool = rayon::ThreadPoolBuilder::new().build().map_err(Failure::internal)?;
+            Ok(pool.install(|| self.collection.hands())?)
         };
-        self.skipped.get_or_init(read).as_deref().map_err(Failure::clone)
+        self.hands.get_or_init(group).as_deref().map_err(Failure::clone)
     }
 }

@@ -121,7 +121,8 @@ async fn serve(
     };
     let ended = stop.run_until_cancelled(session).await.unwrap_or(Ok(()));
     let problem = match &ended {
-        Err(Break::Lost(_)) => return ended,
+        // A lease that runs out, unlike one that is handed back, makes the next attempt careful.
+        Err(Break::Lost(_) | Break::Fatal(WorkerError::Hung(_))) => return ended,
         Err(Break::Fatal(blind @ WorkerError::Blind(_))) => Some(blind.to_string()),
         _ => None,
     };

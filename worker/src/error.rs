@@ -29,6 +29,12 @@ pub enum WorkerError {
         "this worker cannot see the job's files: {0}. Every machine needs them at the same path"
     )]
     Blind(ArchiveError),
+    /// A page that never ends.
+    #[error(
+        "reading {0} does not end. Take it out of the input, or start again: a careful attempt \
+         will then skip it, after an hour or more"
+    )]
+    Hung(String),
     /// The job is over, and it failed.
     #[error("the job failed: {0}")]
     JobFailed(String),
@@ -52,6 +58,9 @@ pub enum TaskError {
     /// The child process for a careful attempt did not run.
     #[error("cannot try pages in a child process: {0}")]
     Rehearsal(#[from] io::Error),
+    /// A panic.
+    #[error("ductus failed on a task ({0}): please report it")]
+    Panicked(#[from] tokio::task::JoinError),
     /// The task is no longer needed.
     #[error("the task was cancelled")]
     Cancelled,

@@ -12,6 +12,7 @@ mod pages;
 mod rehearsal;
 mod session;
 mod tasks;
+mod watchdog;
 
 pub use connection::{Options, work};
 pub use error::{TaskError, WorkerError};

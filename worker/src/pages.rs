@@ -11,15 +11,12 @@ use std::{
     },
 };
 
-use ductus_archive::{Bytes, Location, Page};
+use ductus_archive::{Location, MAX_FILE, Page};
 use ductus_features::Descriptors;
 use ductus_model::Model;
-use ductus_scan::Scan;
 
 use crate::{TaskError, tasks::Attempt};
 
-/// The largest file that is read.
-const MAX_FILE: u64 = 16 << 30;
 /// The most pages of one task that are under way at once.
 pub(crate) const MAX_READERS: usize = 32;
 
@@ -60,15 +57,14 @@ impl Attempt<'_> {
         if let Some(all) = cached.iter().cloned().collect::<Option<Vec<_>>>() {
             let all: Vec<_> = pages.iter().zip(all).collect();
             return self.fan_out(readers(), &all, |(page, found)| {
-                Ok(compute(|| Ok(then(page, Arc::clone(found)))))
+                Ok(self.compute(page, || Ok(then(page, Arc::clone(found)))))
             });
         }
 
-        let _file_memory = self.site.file_memory.borrow(first.bytes);
-        // A task may need a few pages of a volume of gigabytes. Otherwise reading is better, since
-        // a failing disk is then an error and not a crash.
-        let bytes = if first.count > 1 { file.map()? } else { Bytes::from(file.read()?) };
-        let scan = match Scan::open(&bytes) {
+        // A volume is counted among the site's `volumes`.
+        let is_volume = first.count > 1;
+        let _file_memory = (!is_volume).then(|| self.site.file_memory.borrow(first.bytes));
+        let scan = match self.site.volumes.open(&file, is_volume)? {
             Ok(scan) => scan,
             Err(error) => return all_skipped(error.to_string()),
         };
@@ -76,7 +72,7 @@ impl Attempt<'_> {
             let index = page.index as usize;
             let _memory =
                 self.site.page_memory.borrow(scan.memory(index) + model.memory(scan.pixels(index)));
-            Ok(compute(|| {
+            Ok(self.compute(page, || {
                 let described = match cached {
                     Some(found) => Arc::clone(found),
                     None => {
@@ -89,9 +85,20 @@ impl Attempt<'_> {
         })
     }
 
+    /// Runs `work` on rayon's pool. A fault of ours on one page must not cost the job.
+    fn compute<T: Send>(
+        &self,
+        page: &Page,
+        work: impl FnOnce() -> Verdict<T> + Send,
+    ) -> Verdict<T> {
+        let name = self.root.join(&page.id()).to_string();
+        rayon::scope(|_| self.site.watchdog.watch(name, || catch_unwind(AssertUnwindSafe(work))))
+            .unwrap_or_else(|_| Err("ductus failed on this page: please report it".into()))
+    }
+
     /// Offers a page's descriptors to the task that will encode it.
     pub fn keep(&self, page: &Page, described: Described) {
-        let bytes = described.iter().map(|set| set.as_bytes().len() as u64).sum();
+        let bytes = Descriptors::total_bytes(&*described);
         self.site.described.offer(key(&self.root.join(&page.file), page), described, bytes);
     }
 
@@ -135,10 +142,4 @@ fn readers() -> usize {
 /// The same page has other ids as a training page, and other pages may have its id.
 fn key(file: &Location, page: &Page) -> (Location, Page) {
     (file.clone(), Page { file: String::new(), ..*page })
-}
-
-/// Runs `work` on rayon's pool. A fault of ours on one page must not cost the job.
-fn compute<T: Send>(work: impl FnOnce() -> Verdict<T> + Send) -> Verdict<T> {
-    catch_unwind(AssertUnwindSafe(|| rayon::scope(|_| work())))
-        .unwrap_or_else(|_| Err("ductus failed on this page: please report it".into()))
 }

@@ -22,11 +22,11 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     TaskError,
     tasks::{Attempt, Site},
+    watchdog::PATIENCE,
 };
 
 const STRIKES: usize = 3;
-/// A child that takes this long, and [`PER_PAGE`] more for each page, hangs.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// A child hangs if it takes [`PATIENCE`], and this much more for each page.
 const PER_PAGE: Duration = Duration::from_secs(10);
 
 /// What the child reads from its standard input.

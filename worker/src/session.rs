@@ -63,6 +63,9 @@ impl Session {
     async fn beat(self: Arc<Self>, interval: Duration) -> Result<(), Break> {
         loop {
             tokio::time::sleep(interval).await;
+            if let Some(page) = self.site.watchdog.hung_after(interval) {
+                return Err(Break::Fatal(WorkerError::Hung(page)));
+            }
             let request = wire::HeartbeatRequest {
                 worker: self.worker,
                 running: self.running().keys().copied().collect(),
@@ -160,7 +163,7 @@ impl Session {
             };
             attempt.run(&task, model.as_deref(), skipped)
         });
-        Ok(outcome.await.unwrap_or(Err(Malformed("the task does not fit its model").into())))
+        Ok(outcome.await.unwrap_or_else(|panic| Err(panic.into())))
     }
 
     /// The model with this hash, fetched once for all slots.

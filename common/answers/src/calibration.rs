@@ -11,12 +11,13 @@
 use std::collections::HashSet;
 
 use ductus_archive::Location;
-use ductus_model::Model;
+use ductus_labels::Labels;
+use ductus_model::{Acquaintance, Model};
+use ductus_numeric::spread;
 use ductus_retrieval::background::Background;
 use ductus_retrieval::calibrate::{self, Experiment, Fit};
-use ductus_retrieval::labels::Labels;
+use ductus_retrieval::slices;
 use ductus_retrieval::variation::Variation;
-use ductus_retrieval::{slices, spread};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -92,12 +93,27 @@ impl Collection {
         labels: &Labels,
         false_accept: f64,
     ) -> Result<Calibration, AnswerError> {
-        let rows = self.checked_rows()?;
+        let rows = self.rows();
         let (model, background) = (self.model()?, Background::rough(&rows));
-        let chosen = calibrate::choose_pages(&labels.of_page);
+        let mut chosen = calibrate::choose_pages(&labels.of_page);
+        let used: HashSet<usize> = chosen.iter().flatten().copied().collect();
+        self.check(|page| used.contains(&page))?;
+        let labelled = chosen.len();
+        if model.was_taught() {
+            let is_taught = |&page: &usize| model.acquaintance(rows[page]) == Acquaintance::Taught;
+            chosen = chosen.into_par_iter().filter(|pages| !pages.iter().any(is_taught)).collect();
+        }
+        let taught = labelled - chosen.len();
         let several = chosen.iter().filter(|pages| pages.len() > 1).count();
         if several < calibrate::FEWEST_WRITERS {
-            return Err(AnswerError::TooFewWriters(several));
+            return Err(match taught {
+                0 => AnswerError::TooFewWriters(several),
+                _ => AnswerError::TaughtWriters(taught),
+            });
+        } else if taught > 0 {
+            tracing::warn!(
+                "{taught} writers are left out: `ductus run --labels` taught them to the model"
+            );
         }
         let stored: Vec<Vec<&[f32]>> =
             chosen.iter().map(|pages| pages.iter().map(|&page| rows[page]).collect()).collect();
@@ -174,5 +190,5 @@ fn without(
     let mut supervectors = vec![0.0; sample.len() * model.dimensions()];
     let slots = supervectors.par_chunks_mut(model.dimensions()).zip(&sample);
     slots.for_each(|(slot, &at)| slot.copy_from_slice(&model.unfinish(rows[kept[at]])));
-    Ok(model.with_page_whitening(supervectors, &vec![None; sample.len()], true)?)
+    Ok(model.refitted(supervectors)?)
 }

@@ -1,18 +1,19 @@
 //! An open archive. What only some questions need is loaded when the first of them comes.
 
+use std::ops::Range;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use ductus_archive::{Archive, ArchiveError, Location, Row, Shard, Vectors};
+use ductus_archive::{Archive, ArchiveError, Location, Row, Shard, Vectors, Volumes};
+use ductus_labels::{self as labels, Labels};
 use ductus_model::Model;
-use ductus_retrieval::gallery::Gallery;
+use ductus_retrieval::gallery::{Gallery, INDEXED_PAGES};
 use ductus_retrieval::index::Index;
-use ductus_retrieval::labels::{self, Labels};
 use rayon::prelude::*;
 
 use crate::{AnswerError, index};
 
-/// From this many pages on, searches go through an index. Fewer are quicker to score outright.
-pub(crate) const INDEXED_PAGES: usize = 1500;
+/// The most bytes of multi-page scans that are kept open, beside the latest.
+const VOLUME_BYTES: u64 = 1 << 30;
 
 /// An archive, ready for questions.
 pub struct Collection {
@@ -23,6 +24,7 @@ pub struct Collection {
     /// The pages' numbers, in the order of their ids.
     by_id: Vec<usize>,
     vectors: Vec<Vectors>,
+    pub(crate) volumes: Volumes,
     model: Lazy<Model>,
     index: Lazy<Index>,
 }
@@ -44,7 +46,13 @@ impl Collection {
         let mut by_id: Vec<usize> = (0..pages.len()).collect();
         by_id.sort_by_key(|&page| &pages[page].id);
         let scans = scans.unwrap_or_else(|| manifest.root.clone());
-        Ok(Self { archive, scans, pages, by_id, vectors, model: Lazy::new(), index: Lazy::new() })
+        let (volumes, model, index) = (Volumes::new(VOLUME_BYTES), Lazy::new(), Lazy::new());
+        Ok(Self { archive, scans, pages, by_id, vectors, volumes, model, index })
+    }
+
+    /// Reads now what would be read on demand, so that a later job may replace the archive.
+    pub fn preload(&self) -> Result<(), AnswerError> {
+        Ok(self.model().map(drop)?)
     }
 
     /// The archive.
@@ -86,7 +94,8 @@ impl Collection {
 
     /// The pages of each hand, in order. The largest hand comes first.
     pub fn hands(&self) -> Result<Vec<Vec<usize>>, AnswerError> {
-        let rows = self.checked_rows()?;
+        self.check(|_| true)?;
+        let rows = self.rows();
         let hand_of = ductus_retrieval::cluster::hands(self.gallery(&rows)?);
         let mut pages = self.by_id.clone();
         pages.sort_by_key(|&page| hand_of[page]);
@@ -97,16 +106,19 @@ impl Collection {
         self.vectors.iter().flat_map(|shard| shard.as_slice().chunks(shard.dimensions())).collect()
     }
 
-    /// The rows, for work that reads most of them and so can afford their checksums.
-    pub(crate) fn checked_rows(&self) -> Result<Vec<&[f32]>, ArchiveError> {
-        if self.pages.len() >= INDEXED_PAGES {
-            self.archive
-                .manifest()
-                .shards
-                .par_iter()
-                .try_for_each(|shard| self.archive.vectors(shard).map(drop))?;
+    /// Checks the shards that hold a `used` page, for work that reads much of them anyway.
+    pub(crate) fn check(&self, used: impl Fn(usize) -> bool) -> Result<(), ArchiveError> {
+        if self.pages.len() < INDEXED_PAGES {
+            return Ok(());
         }
-        Ok(self.rows())
+        let mut end = 0;
+        let mut shards: Vec<_> = self.archive.manifest().shards.iter().zip(&self.vectors).collect();
+        shards.retain(|(shard, _)| {
+            end += shard.rows;
+            (end - shard.rows..end).any(&used)
+        });
+        let folder = self.archive.shard_folder();
+        shards.par_iter().try_for_each(|(shard, vectors)| shard.check(vectors, &folder))
     }
 
     /// All the [`rows`](Self::rows), with their index if they need one.
@@ -114,7 +126,8 @@ impl Collection {
         &'a self,
         rows: &'a [&'a [f32]],
     ) -> Result<Gallery<'a>, ArchiveError> {
-        let open = || self.index.get(|| index::open(&self.archive, rows));
+        let check = |pages: Range<usize>| self.check(|page| pages.contains(&page));
+        let open = || self.index.get(|| index::open(&self.archive, rows, check));
         Ok(Gallery { rows, index: (rows.len() >= INDEXED_PAGES).then(open).transpose()? })
     }
 

@@ -2,8 +2,8 @@
 
 use ductus_archive::{ArchiveError, Location};
 use ductus_ink::NoWriting;
+use ductus_labels::LabelError;
 use ductus_retrieval::calibrate::FEWEST_WRITERS;
-use ductus_retrieval::labels::LabelError;
 use ductus_scan::ScanError;
 
 /// Why a question has no answer.
@@ -78,14 +78,26 @@ pub enum AnswerError {
     #[error("the scan {0} is gone. If the scans have moved, give their new folder with --scans")]
     Moved(Location),
     /// The questioned document is several pages.
-    #[error("{0:?} holds several pages: question one of them, as in {0}#1")]
-    SeveralQuestioned(String),
+    #[error("{name:?} holds several pages: question one of them, such as {first:?}")]
+    SeveralQuestioned {
+        /// The query.
+        name: String,
+        /// Its first page with writing.
+        first: String,
+    },
     /// The labels are too few to calibrate on.
     #[error(
         "a calibration needs {FEWEST_WRITERS} writers with two or more different pages each, and \
          the labels give {0}: label more pages"
     )]
     TooFewWriters(usize),
+    /// Too few of the labelled writers are new to the model.
+    #[error(
+        "`ductus run --labels` taught the model {0} of these writers, who so score better than \
+         anyone new would. Calibrate on {FEWEST_WRITERS} or more others, or on an archive made \
+         without --labels"
+    )]
+    TaughtWriters(usize),
     /// A calibration's file is damaged, or of another format.
     #[error("cannot use the calibration in {0} ({1}): run `ductus calibrate` again")]
     Calibration(Location, String),

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
+use ductus_labels::Labels;
+use ductus_model::Acquaintance;
+use ductus_numeric::spread;
 use ductus_retrieval::evaluate::{Evaluation, EvaluationError, evaluate};
-use ductus_retrieval::gallery::Gallery;
-use ductus_retrieval::index::Index;
-use ductus_retrieval::labels::Labels;
+use ductus_retrieval::gallery::{Gallery, index_for};
 use ductus_retrieval::rerank::Reranker;
 use ductus_retrieval::scores;
 
-use crate::collection::INDEXED_PAGES;
 use crate::{AnswerError, Collection};
 
 /// The labelled pages of an archive, in the order of their ids. The others take no part: any of
@@ -31,15 +31,22 @@ impl<'a> Benchmark<'a> {
         labels: &'a Labels,
         rerank: bool,
     ) -> Result<Self, AnswerError> {
-        let all = collection.checked_rows()?;
+        collection.check(|page| labels.of_page[page].is_some())?;
+        let all = collection.rows();
         let labelled =
             |&page: &usize| Some((collection.id(page), labels.of_page[page]?, all[page]));
         let (ids, writers, rows): (_, _, Vec<_>) =
             collection.in_order().iter().filter_map(labelled).collect();
-        let reranker = rerank.then(|| {
-            let index = (rows.len() >= INDEXED_PAGES).then(|| Index::in_memory(&rows));
-            Reranker::new(Gallery { rows: &rows, index: index.as_ref() })
-        });
+        let model = collection.model()?;
+        let is_taught = |at: usize| model.acquaintance(rows[at]) == Acquaintance::Taught;
+        if model.was_taught() && spread(rows.len(), 64).any(is_taught) {
+            tracing::warn!(
+                "`ductus run --labels` told the model who wrote some of these pages, so the figures \
+                 flatter it"
+            );
+        }
+        let reranker = rerank
+            .then(|| Reranker::new(Gallery { rows: &rows, index: index_for(&rows).as_ref() }));
         Ok(Self {
             ids,
             labels,

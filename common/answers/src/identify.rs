@@ -1,7 +1,8 @@
 //! Which of the known writers wrote this?
 
-use ductus_retrieval::identify::{Enrolment, Identification, Probe};
-use ductus_retrieval::labels::Labels;
+use ductus_labels::Labels;
+use ductus_retrieval::background::Background;
+use ductus_retrieval::identify::{Enrolment, Identification, Probe, USUAL_THRESHOLD};
 use serde::Serialize;
 
 use crate::{AnswerError, Collection, Sample};
@@ -41,12 +42,27 @@ impl Collection {
         false_accept: f64,
     ) -> Result<Vec<Identity>, AnswerError> {
         let rows = self.rows();
-        let enrolment = Enrolment::new(self.gallery(&rows)?, &labels.of_page);
-        let threshold = enrolment.threshold(false_accept);
-        let probes: Vec<Probe> = samples
-            .iter()
+        self.check(|page| labels.of_page[page].is_some())?;
+        let gallery = self.gallery(&rows)?;
+        let enrolment = Enrolment::new(gallery, &labels.of_page);
+        let threshold = enrolment.threshold(false_accept).unwrap_or_else(|| {
+            tracing::warn!(
+                "the labels are too few to set a false-accept rate: a usual lead is asked for"
+            );
+            USUAL_THRESHOLD
+        });
+
+        let mut probes: Vec<Probe> = (samples.iter())
             .map(|sample| Probe { vector: &sample.vector, page: sample.query.page() })
             .collect();
+        // A page's own label says nothing, even if the page is named by its path or is a copy.
+        let mut outside: Vec<_> = probes.iter_mut().filter(|probe| probe.page.is_none()).collect();
+        let vectors: Vec<&[f32]> = outside.iter().map(|probe| probe.vector).collect();
+        let background = Background::rough(&rows);
+        for (probe, nearest) in outside.iter_mut().zip(gallery.nearest(&vectors, 1, |_, _| true)) {
+            let copy = nearest.iter().find(|hit| background.is_duplicate(hit.score));
+            probe.page = copy.map(|hit| hit.page);
+        }
         let answer = |(sample, Identification { candidates, lead }): (&Sample, _)| {
             let named = candidates.iter().map(|hit| Candidate {
                 writer: labels.writers[hit.page].clone(),

@@ -4,9 +4,10 @@
 //! right or missing. The checksums also decide where a run ends. Adding or dropping a shard thus
 //! changes one segment, wherever in the list it happens, and the folder needs no manifest.
 
+use std::ops::Range;
+
 use ductus_archive::{Archive, ArchiveError, Bytes, Location, Shard, checksum};
 use ductus_retrieval::index::{Basis, Index, Segment};
-use rayon::prelude::*;
 
 /// Changes with the layout of a segment, and with it the names of all files.
 const FORMAT: &str = "signs-1";
@@ -14,8 +15,13 @@ const FORMAT: &str = "signs-1";
 const SEGMENT_PAGES: u64 = 16_384;
 const SUFFIXES: [&str; 2] = [".basis", ".signs"];
 
-/// The index of the archive's `rows`. What is missing is made, and saved if the folder allows it.
-pub(crate) fn open(archive: &Archive, rows: &[&[f32]]) -> Result<Index, ArchiveError> {
+/// The index of the archive's `rows`. What is missing is made, from rows that have passed `check`,
+/// and saved if the folder allows it.
+pub(crate) fn open(
+    archive: &Archive,
+    rows: &[&[f32]],
+    check: impl Fn(Range<usize>) -> Result<(), ArchiveError>,
+) -> Result<Index, ArchiveError> {
     let mut folder = Folder {
         location: archive.location().join("index"),
         live: Vec::new(),
@@ -33,20 +39,19 @@ pub(crate) fn open(archive: &Archive, rows: &[&[f32]]) -> Result<Index, ArchiveE
     });
 
     let basis_hash = checksum(&basis.to_bytes());
-    let (mut segments, mut rest) = (Vec::new(), rows);
+    let (mut segments, mut run) = (Vec::new(), 0..0);
     for shards in manifest.shards.split_inclusive(ends_a_run) {
-        let pages = shards.iter().map(|shard| shard.rows).sum();
-        let rows;
-        (rows, rest) = rest.split_at(pages);
+        let pages: usize = shards.iter().map(|shard| shard.rows).sum();
+        run = run.end..run.end + pages;
         let contents: String = shards.iter().map(|shard| shard.npy_blake3.as_str()).collect();
         let name = folder.name(&(contents + &basis_hash), SUFFIXES[1]);
-        let segment = |bytes: Bytes| Segment::new(Box::new(Mapped(bytes)), pages, &basis);
+        let segment = |bytes: Bytes| Segment::new(Box::new(bytes), pages, &basis);
         segments.push(match folder.read(&name).and_then(segment) {
             Some(segment) => segment,
             None => {
                 tracing::info!("indexing {pages} pages for search");
-                shards.par_iter().try_for_each(|shard| archive.vectors(shard).map(drop))?;
-                let bytes = Segment::encode(rows, &basis);
+                check(run.clone())?;
+                let bytes = Segment::encode(&rows[run.clone()], &basis);
                 folder.write(&name, &bytes);
                 let saved = folder.read(&name).and_then(segment);
                 saved.or_else(|| segment(bytes.into())).expect("a new segment has its own size")
@@ -61,14 +66,6 @@ pub(crate) fn open(archive: &Archive, rows: &[&[f32]]) -> Result<Index, ArchiveE
 fn ends_a_run(shard: &Shard) -> bool {
     let lot = u64::from_str_radix(&shard.name[..12], 16).unwrap_or(0);
     lot % SEGMENT_PAGES < shard.rows as u64
-}
-
-struct Mapped(Bytes);
-
-impl AsRef<[u8]> for Mapped {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
 }
 
 /// The index's files. They can be made again, so no trouble with them stops a search.

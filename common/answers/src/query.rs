@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ductus_archive::{Bytes, Location, Part};
+use ductus_archive::{Location, Part, Row};
 use ductus_ink::NoWriting;
 use ductus_model::Model;
 use ductus_scan::Scan;
@@ -28,8 +28,8 @@ pub struct Query {
 #[derive(Clone, Debug)]
 enum Origin {
     Archive(usize),
-    File(Location),
-    Memory(Arc<Bytes>),
+    File { file: Location, is_volume: bool },
+    Memory(Arc<Scan>),
 }
 
 /// A query with its vector.
@@ -43,10 +43,10 @@ pub struct Sample {
 impl Query {
     /// Each page of a scan that is held in memory.
     pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Result<Vec<Self>, AnswerError> {
-        let pages = Scan::open(&bytes)
-            .map_err(|cause| AnswerError::Unreadable { name: name.into(), cause })?
-            .pages();
-        Ok(Self::pages_of(name, Origin::Memory(Arc::new(bytes.into())), pages))
+        let scan = Scan::open(bytes)
+            .map_err(|cause| AnswerError::Unreadable { name: name.into(), cause })?;
+        let pages = scan.pages();
+        Ok(Self::pages_of(name, Origin::Memory(Arc::new(scan)), pages))
     }
 
     fn pages_of(name: &str, origin: Origin, pages: usize) -> Vec<Self> {
@@ -65,11 +65,10 @@ impl Query {
         }
     }
 
-    /// The pixels that are meant, from the bytes of the query's file.
-    pub(crate) fn decode(&self, bytes: &[u8]) -> Result<GrayImage, AnswerError> {
+    /// The pixels that are meant, from the query's file.
+    pub(crate) fn decode(&self, scan: &Scan) -> Result<GrayImage, AnswerError> {
         let name = || self.name.clone();
         let unreadable = |cause| AnswerError::Unreadable { name: name(), cause };
-        let scan = Scan::open(bytes).map_err(unreadable)?;
         if self.index >= scan.pages() {
             return Err(AnswerError::NoSuchPage { name: name(), pages: scan.pages() });
         }
@@ -136,8 +135,8 @@ impl Collection {
         let (file, source) = (Location::new(name), self.file(first));
         if Some(&file) != source.as_ref() && file.entry()?.is_some() {
             let is_copy = self
-                .bytes(first)
-                .is_ok_and(|ours| file.map().is_ok_and(|theirs| **ours == *theirs));
+                .scan(first)
+                .is_ok_and(|ours| file.map().is_ok_and(|theirs| *ours.bytes() == *theirs));
             if !is_copy {
                 return Err(AnswerError::Ambiguous(name.into()));
             }
@@ -164,28 +163,31 @@ impl Collection {
     pub(crate) fn file(&self, query: &Query) -> Option<Location> {
         match &query.origin {
             Origin::Archive(page) => Some(self.scans.join(&self.pages[*page].file)),
-            Origin::File(file) => Some(file.clone()),
+            Origin::File { file, .. } => Some(file.clone()),
             Origin::Memory(_) => None,
         }
     }
 
-    /// The bytes of the query's file.
-    pub(crate) fn bytes(&self, query: &Query) -> Result<Arc<Bytes>, AnswerError> {
-        match &query.origin {
+    /// The query's file, opened.
+    pub(crate) fn scan(&self, query: &Query) -> Result<Arc<Scan>, AnswerError> {
+        let opened = match &query.origin {
             Origin::Archive(page) => {
-                let file = self.scans.join(&self.pages[*page].file);
-                let gone = |error: ductus_archive::ArchiveError| {
-                    if error.is_not_found() {
-                        AnswerError::Moved(file.clone())
-                    } else {
-                        error.into()
-                    }
-                };
-                file.map().map(Arc::new).map_err(gone)
+                let Row { id, file, .. } = &self.pages[*page];
+                let (file, is_volume) = (self.scans.join(file), id != file);
+                match self.volumes.open(&file, is_volume) {
+                    Err(error) if error.is_not_found() => return Err(AnswerError::Moved(file)),
+                    other => other?,
+                }
             }
-            Origin::File(file) => Ok(Arc::new(file.map()?)),
-            Origin::Memory(bytes) => Ok(Arc::clone(bytes)),
-        }
+            Origin::File { file, is_volume } => self.volumes.open(file, *is_volume)?,
+            Origin::Memory(scan) => Ok(Arc::clone(scan)),
+        };
+        opened.map_err(|cause| AnswerError::Unreadable { name: query.name.clone(), cause })
+    }
+
+    /// The pixels that the query means.
+    pub(crate) fn pixels(&self, query: &Query) -> Result<GrayImage, AnswerError> {
+        query.decode(&*self.scan(query)?)
     }
 
     /// The vectors of everything that `texts` name.
@@ -202,10 +204,9 @@ impl Collection {
         each_usable(queries, |query| {
             let vector = match (stored(&query), model) {
                 (Some(page), _) => rows[page].to_vec(),
-                (None, model) => query.vector(
-                    model.expect("loaded for this query"),
-                    &query.decode(&self.bytes(&query)?)?,
-                )?,
+                (None, model) => {
+                    query.vector(model.expect("loaded for this query"), &self.pixels(&query)?)?
+                }
             };
             Ok(Sample { query, vector })
         })
@@ -242,8 +243,9 @@ pub(crate) fn each_usable<T: Send>(
 /// The pages of a file or a folder, or the one page of `file#2`.
 fn on_disk(name: &str) -> Result<Vec<Query>, AnswerError> {
     let pages_of = |name: &str, file: Location, bytes: u64| {
-        let pages = file.read_parts(bytes, |reader| ductus_scan::count_pages(reader))?;
-        Ok::<_, AnswerError>(Query::pages_of(name, Origin::File(file), pages))
+        let pages = file.count_pages(bytes)? as usize;
+        let origin = Origin::File { file, is_volume: pages > 1 };
+        Ok::<_, AnswerError>(Query::pages_of(name, origin, pages))
     };
     let location = Location::new(name);
     if let Some(entry) = location.entry()? {
@@ -264,7 +266,7 @@ fn on_disk(name: &str) -> Result<Vec<Query>, AnswerError> {
     match name.rsplit_once('#').map(|(file, number)| (Location::new(file), number.parse::<usize>()))
     {
         Some((file, Ok(number))) if file.entry()?.is_some() => {
-            let (origin, index) = (Origin::File(file), number.wrapping_sub(1));
+            let (origin, index) = (Origin::File { file, is_volume: true }, number.wrapping_sub(1));
             Ok(vec![Query { name: name.into(), region: None, origin, index, one_of: None }])
         }
         _ => Ok(Vec::new()),

@@ -116,7 +116,7 @@ impl Collection {
 
     /// Nothing, if the scan is out of reach: a search by id needs only the vectors.
     fn layout(&self, query: &Query) -> Option<Layout> {
-        let pixels = query.decode(&self.bytes(query).ok()?).ok()?;
+        let pixels = self.pixels(query).ok()?;
         Some(Layout::of(&ductus_ink::find(&pixels).ok()?))
     }
 }

@@ -4,6 +4,10 @@
 //! the page than if another member of the reference population did. It is never a probability of
 //! authorship, which would take prior odds that only the case can give.
 
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use ductus_model::Acquaintance;
 use ductus_numeric::dot;
 use ductus_retrieval::background::Background;
 use ductus_retrieval::calibrate::Fit;
@@ -27,8 +31,10 @@ pub struct Exhibit {
     pub sha256: String,
     /// Roughly how many letters it holds.
     pub letters: u32,
-    /// Whether the archive holds this page, or another scan of it.
+    /// Whether the archive holds this page, or a copy of it.
     pub in_archive: bool,
+    /// Whether the model's whitening was fitted without it.
+    pub new_to_model: bool,
     /// The page.
     #[serde(skip)]
     pub query: Query,
@@ -114,11 +120,7 @@ impl Collection {
     ) -> Result<Verification, AnswerError> {
         let rows = self.rows();
         let background = Background::rough(&rows);
-        let Ok([questioned]) =
-            <[Exhibit; 1]>::try_from(self.exhibits(self.queries(questioned)?, &background)?)
-        else {
-            return Err(AnswerError::SeveralQuestioned(questioned.into()));
-        };
+        let questioned = self.only_exhibit(questioned, &background)?;
         let queries: Result<Vec<_>, _> = known.iter().map(|text| self.queries(text)).collect();
         let mut known: Vec<Exhibit> = Vec::new();
         for exhibit in self.exhibits(queries?.concat(), &background)? {
@@ -132,12 +134,15 @@ impl Collection {
             }
         }
 
-        if let Some(copy) = known.iter().find(|page| page.shows_same_page(&questioned, &background))
-        {
-            tracing::warn!(
-                "{:?} seems to show the questioned page itself, and so is no evidence",
-                copy.name
-            );
+        let (copies, mut known): (Vec<_>, Vec<_>) =
+            known.into_iter().partition(|page| page.shows_same_page(&questioned, &background));
+        let has_evidence = !known.is_empty();
+        if has_evidence {
+            for Exhibit { name, .. } in copies {
+                tracing::warn!("{name:?} is left out: it shows the questioned page itself");
+            }
+        } else {
+            known = copies;
         }
         let scores = known.iter().map(|page| dot(&questioned.vector, &page.vector));
         let cosine = scores.sum::<f32>() / known.len() as f32;
@@ -151,10 +156,29 @@ impl Collection {
             known,
         };
         match self.usable(calibration, &verification) {
+            _ if !has_evidence => {
+                verification.reason = Some("the known page is the questioned page itself".into());
+            }
             Ok(calibration) => verification.weigh(calibration),
             Err(reason) => verification.reason = Some(reason),
         }
         Ok(verification)
+    }
+
+    /// The one page with writing among those that `name` names.
+    fn only_exhibit(&self, name: &str, background: &Background) -> Result<Exhibit, AnswerError> {
+        let mut found = Vec::new();
+        for query in self.queries(name)? {
+            match self.exhibits(vec![query], background) {
+                Err(AnswerError::Empty(_)) => {}
+                other => found.extend(other?),
+            }
+            if let [first, _] = &found[..] {
+                let first = first.name.clone();
+                return Err(AnswerError::SeveralQuestioned { name: name.into(), first });
+            }
+        }
+        found.pop().ok_or_else(|| AnswerError::Empty(name.into()))
     }
 
     /// Even an archive's page is described afresh, so that its hash and its vector are of one file.
@@ -164,18 +188,20 @@ impl Collection {
         background: &Background,
     ) -> Result<Vec<Exhibit>, AnswerError> {
         let model = self.model()?;
+        let hashes: HashMap<_, _> =
+            queries.iter().map(|query| (self.file(query), OnceLock::new())).collect();
         let mut exhibits = each_usable(queries, |query| {
-            let bytes = self.bytes(&query)?;
-            let pixels = query.decode(&bytes)?;
+            let scan = self.scan(&query)?;
+            let pixels = query.decode(&scan)?;
             let vector = query.vector(model, &pixels)?;
             let ink = ductus_ink::find(&pixels).map_err(|cause| query.blank(cause))?;
             let letters = ink.contour_length() / ink.text_size() / OUTLINE_PER_LETTER;
-            let (sha256, in_archive) = (sha256(&bytes), query.page().is_some());
             Ok(Exhibit {
                 name: query.name.clone(),
-                sha256,
+                sha256: hashes[&self.file(&query)].get_or_init(|| sha256(scan.bytes())).clone(),
                 letters: letters as u32,
-                in_archive,
+                in_archive: query.page().is_some(),
+                new_to_model: model.acquaintance(&vector) == Acquaintance::New,
                 query,
                 vector,
                 layout: Layout::of(&ink),
@@ -219,14 +245,14 @@ fn sha256(bytes: &[u8]) -> String {
 }
 
 impl Verification {
-    /// Each new scan in a pair moves its score half of the way from one fit to the other.
+    /// Each page of a pair that is new to the model moves its score half of the way from one fit to the other.
     fn weigh(&mut self, calibration: &Calibration) {
         let damped = |page: &Exhibit| calibration.variation.damp(&page.vector);
         let questioned = damped(&self.questioned);
         let scores = self.known.iter().map(|page| dot(&questioned, &damped(page)));
         self.score = scores.sum::<f32>() / self.known.len() as f32;
 
-        let novelty = |exhibit: &Exhibit| f64::from(!exhibit.in_archive);
+        let novelty = |exhibit: &Exhibit| f64::from(exhibit.new_to_model);
         let known = self.known.iter().map(novelty).sum::<f64>() / self.known.len() as f64;
         let share = (novelty(&self.questioned) + known) / 2.0;
         let mix = |own: f64, new: f64| own + share * (new - own);

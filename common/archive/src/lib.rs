@@ -10,6 +10,7 @@ mod manifest;
 mod output;
 mod page;
 mod reader;
+mod scans;
 pub mod scratch;
 mod shard;
 mod storage;
@@ -21,6 +22,7 @@ pub use manifest::{FORMAT_VERSION, Manifest, PageRecord, Skipped};
 pub use output::Output;
 pub use page::Page;
 pub use reader::Archive;
+pub use scans::{MAX_FILE, Opened, Volumes};
 pub use shard::{Row, Shard, Vectors};
 pub use storage::{Bytes, Entry, Location};
 

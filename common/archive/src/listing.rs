@@ -48,6 +48,11 @@ impl Part {
         format!("{}-of-{}", self.number, self.of)
     }
 
+    /// How many parts there are.
+    pub fn parts(self) -> usize {
+        self.of as usize
+    }
+
     fn range(self, length: usize) -> std::ops::Range<usize> {
         let edge = |number: u32| (length as u64 * u64::from(number) / u64::from(self.of)) as usize;
         edge(self.number - 1)..edge(self.number)

@@ -136,14 +136,9 @@ impl Output {
             }
         }
         // The archive is whole by now, and a worker's late write must not make that a failure.
-        if let Err(error) = self.discard_work() {
+        if let Err(error) = self.work_folder().remove_folder() {
             tracing::warn!("{error}");
         }
         Ok(())
-    }
-
-    /// Deletes the [work folder](Self::work_folder).
-    pub fn discard_work(&self) -> Result<(), ArchiveError> {
-        self.work_folder().remove_folder()
     }
 }

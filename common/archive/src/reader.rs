@@ -55,7 +55,7 @@ impl Archive {
     }
 
     /// The model's file, checked against the manifest.
-    pub fn model_bytes(&self) -> Result<Vec<u8>, ArchiveError> {
+    fn model_bytes(&self) -> Result<Vec<u8>, ArchiveError> {
         // In the order in which a run that replaces the model moves it.
         for name in [&self.manifest.waiting_model_name(), MODEL] {
             let bytes = self.location.join(name).read_if_present()?;
@@ -76,11 +76,6 @@ impl Archive {
     /// One shard's vectors, checked against its checksum.
     pub fn vectors(&self, shard: &Shard) -> Result<Vectors, ArchiveError> {
         shard.vectors(&self.shard_folder())
-    }
-
-    /// The scan that a page came from. It may have moved since.
-    pub fn source(&self, page: &Row) -> Location {
-        self.manifest.root.join(&page.file)
     }
 
     /// Every page that was listed, in order, with or without a vector.

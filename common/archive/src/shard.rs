@@ -111,10 +111,13 @@ impl Shard {
     /// The vectors, checked against the checksum.
     pub fn vectors(&self, folder: &Location) -> Result<Vectors, ArchiveError> {
         let vectors = self.vectors_unchecked(folder)?;
+        self.check(&vectors, folder).map(|()| vectors)
+    }
+
+    /// Compares `vectors`, which were read from `folder`, with the checksum.
+    pub fn check(&self, vectors: &Vectors, folder: &Location) -> Result<(), ArchiveError> {
         let intact = checksum(&vectors.bytes) == self.npy_blake3;
-        intact
-            .then_some(vectors)
-            .ok_or_else(|| ArchiveError::DamagedShard(self.file(folder, "npy")))
+        intact.then_some(()).ok_or_else(|| ArchiveError::DamagedShard(self.file(folder, "npy")))
     }
 
     /// The vectors, with only their shape checked, for reading a few rows of a large shard.

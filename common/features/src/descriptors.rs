@@ -40,6 +40,11 @@ impl Descriptors {
         &self.bytes
     }
 
+    /// The memory that these `sets` take together.
+    pub fn total_bytes<'a>(sets: impl IntoIterator<Item = &'a Self>) -> u64 {
+        sets.into_iter().map(|set| set.bytes.len() as u64).sum()
+    }
+
     /// The rows, in order.
     pub fn rows(&self) -> std::slice::ChunksExact<'_, u8> {
         self.bytes.chunks_exact(self.dim)

@@ -53,9 +53,8 @@ impl Gmm {
 
 /// At most `limit` rows, evenly spaced.
 fn spread(rows: &[f32], dim: usize, limit: usize) -> Vec<f32> {
-    let count = rows.len() / dim;
-    let kept = count.min(limit);
-    (0..kept).map(|i| &rows[i * count / kept * dim..][..dim]).collect::<Vec<_>>().concat()
+    let kept = ductus_numeric::spread(rows.len() / dim, limit);
+    kept.map(|row| &rows[row * dim..][..dim]).collect::<Vec<_>>().concat()
 }
 
 /// The rows' variance, averaged over dimensions.

@@ -41,7 +41,11 @@ impl Totals {
         statistics: impl Fn(&D) -> Statistics + Sync,
     ) -> Result<Self, GmmError> {
         // Totals are large beside a document's work, so each thread gets only a few of them.
-        let share = documents.len().div_ceil(2 * rayon::current_num_threads() - 1).max(1);
+        let parts = match rayon::current_num_threads() {
+            1 => 1,
+            threads => 2 * threads,
+        };
+        let share = documents.len().div_ceil(parts).max(1);
         let parts = documents.par_chunks(share).map(|documents| {
             let mut totals = Self::zero(gmm);
             for batch in documents.chunks(BATCH) {

@@ -81,7 +81,8 @@ pub fn gram(rows: &[f32], width: usize) -> Vec<f32> {
     let rows = MatRef::from_row_major_slice(rows, count, width);
     let mut gram = vec![0.0; count * count];
     let bands = gram.par_chunks_mut(BLOCK * count.max(1)).with_max_len(1);
-    bands.enumerate().for_each(|(index, band)| {
+    // The longest bands go first, so that the threads end together.
+    bands.enumerate().rev().for_each(|(index, band)| {
         let (first, height) = (index * BLOCK, band.len() / count);
         let lower =
             MatMut::from_row_major_slice_mut(band, height, count).subcols_mut(0, first + height);
@@ -103,8 +104,9 @@ pub fn product(left: &[f32], right: &[f32], inner: usize) -> Vec<f32> {
     let mut result = vec![0.0; height * width];
     let mut rest = MatMut::from_row_major_slice_mut(&mut result, height, width);
     let mut pieces = Vec::new();
-    for first in (0..width).step_by(16 * BLOCK) {
-        let columns = (16 * BLOCK).min(width - first);
+    let step = (width / 8).clamp(BLOCK, 16 * BLOCK);
+    for first in (0..width).step_by(step) {
+        let columns = step.min(width - first);
         let piece;
         (piece, rest) = rest.split_at_col_mut(columns);
         pieces.push((piece, right.subcols(first, columns)));

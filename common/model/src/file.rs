@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::local_whitening::LocalWhitening;
-use crate::page_whitening::{Damping, PageWhitening};
+use crate::page_whitening::{Damping, PRINT, PageWhitening, Prints};
 use crate::{Model, ModelError};
 
 /// Raised whenever the same recipe and tensors would give other vectors.
@@ -38,6 +38,7 @@ impl Model {
     /// The model's file.
     pub fn to_bytes(&self) -> Vec<u8> {
         let network = self.network.as_ref().map(|network| network.to_bytes());
+        let within_hands = [self.page_whitening.as_ref().map_or(0.0, |w| w.within_hands as f32)];
         let mut tensors = Tensors::default();
         if let Some(network) = &network {
             tensors.put("network".into(), &[network.len()], network);
@@ -53,13 +54,23 @@ impl Model {
                 tensors.put(format!("{index}.offsets"), &shape[..1], offsets);
             }
         }
-        if let Some(PageWhitening { damping, offset, own_pages }) = self.page_whitening.as_deref() {
+        if let Some(PageWhitening { damping, offset, own_pages, sample, .. }) =
+            self.page_whitening.as_deref()
+        {
             let (directions, factors) = damping.parts();
             let shape = [factors.len(), offset.len()];
             tensors.put("page.directions".into(), &shape, directions);
             tensors.put("page.factors".into(), &shape[..1], factors);
             tensors.put("page.offset".into(), &shape[1..], offset);
             tensors.put::<u8>("page.own_pages".into(), &[], if *own_pages { &[1] } else { &[0] });
+            if within_hands[0] > 0.0 {
+                tensors.put("page.within_hands".into(), &[], &within_hands);
+            }
+            if !sample.prints.is_empty() {
+                let shape = [sample.prints.len(), PRINT];
+                tensors.put("page.prints".into(), &shape, sample.prints.as_flattened());
+                tensors.put("page.taught".into(), &shape[..1], &sample.taught);
+            }
         }
         let recipe = serde_json::value::to_raw_value(&self.recipe).expect("a recipe is plain data");
         let header = Header { format: FORMAT, checksum: tensors.checksum(&recipe), recipe };
@@ -93,22 +104,8 @@ impl Model {
             });
             model.local_whitenings.push(whitening.transpose()?);
         }
-        if let (Some(_), Some(view)) = (model.recipe.page_whitening, tensors.0.get("page.factors"))
-        {
-            let shape = [view.shape().first().copied().unwrap_or(0), model.dimensions()];
-            let part = "page whitening";
-            let factors: Vec<f32> = tensors.get("page.factors", &shape[..1], part)?;
-            if !factors.iter().all(|factor| (1e-3..=1.0).contains(factor)) {
-                return Err(ModelError::Damaged);
-            }
-            model.page_whitening = Some(Arc::new(PageWhitening {
-                damping: Damping::from_parts(
-                    tensors.get("page.directions", &shape, part)?,
-                    factors,
-                ),
-                offset: tensors.get("page.offset", &shape[1..], part)?,
-                own_pages: tensors.get::<u8>("page.own_pages", &[], part)? != [0],
-            }));
+        if model.recipe.page_whitening.is_some() {
+            model.page_whitening = page_whitening(&tensors, model.dimensions())?.map(Arc::new);
         }
         Ok(model)
     }
@@ -118,6 +115,38 @@ impl Model {
     pub fn hash(&self) -> String {
         blake3::hash(&self.to_bytes()).to_string()
     }
+}
+
+/// Nothing, if training has not come that far.
+fn page_whitening(tensors: &Tensors, dim: usize) -> Result<Option<PageWhitening>, ModelError> {
+    let length = |name| Some(tensors.0.get(name)?.shape().first().copied().unwrap_or(0));
+    let Some(directions) = length("page.factors") else { return Ok(None) };
+    let part = "page whitening";
+    let factors: Vec<f32> = tensors.get("page.factors", &[directions], part)?;
+    let within_hands = match length("page.within_hands") {
+        Some(_) => tensors.get::<f32>("page.within_hands", &[], part)?[0] as usize,
+        None => 0,
+    };
+    if !factors.iter().all(|factor| (1e-3..=1.0).contains(factor)) || within_hands > directions {
+        return Err(ModelError::Damaged);
+    }
+    let sample = match length("page.taught") {
+        Some(pages) => Prints {
+            prints: tensors.get("page.prints", &[pages, PRINT], part)?.as_chunks().0.to_vec(),
+            taught: tensors.get("page.taught", &[pages], part)?,
+        },
+        None => Prints::default(),
+    };
+    Ok(Some(PageWhitening {
+        damping: Damping::from_parts(
+            tensors.get("page.directions", &[directions, dim], part)?,
+            factors,
+        ),
+        offset: tensors.get("page.offset", &[dim], part)?,
+        own_pages: tensors.get::<u8>("page.own_pages", &[], part)? != [0],
+        within_hands,
+        sample,
+    }))
 }
 
 /// The file's contents, once its format and checksum are found right.

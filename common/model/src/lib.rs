@@ -24,5 +24,6 @@ pub use error::ModelError;
 pub use features::Features;
 pub use model::Model;
 pub use overrides::{EncodingKind, NormalisationKind, Overrides, Part, TrainSample};
+pub use page_whitening::Acquaintance;
 pub use presets::Preset;
 pub use recipe::{Recipe, Stream, Training, Whitening};

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use crate::local_whitening::LocalWhitening;
 use crate::page_whitening::PageWhitening;
-use crate::{Features, ModelError, Recipe};
+use crate::{Acquaintance, Features, ModelError, Recipe};
 
 /// Descriptors turned into floats at once: few enough to stay in the cache.
 const BLOCK: usize = 144;
@@ -106,6 +106,20 @@ impl Model {
         Ok(Self { page_whitening: Some(Arc::new(whitening)), ..self.clone() })
     }
 
+    /// The model as it would be had its whitening's sample been the supervectors in `rows`. What
+    /// known writers taught it stays.
+    pub fn refitted(&self, rows: Vec<f32>) -> Result<Self, ModelError> {
+        let Some((whitening, settings)) =
+            self.page_whitening.as_ref().zip(self.recipe.page_whitening)
+        else {
+            return Ok(self.clone());
+        };
+        let whitening = whitening
+            .refit(settings, rows)
+            .ok_or(ModelError::Mismatched { part: "supervectors" })?;
+        Ok(Self { page_whitening: Some(Arc::new(whitening)), ..self.clone() })
+    }
+
     /// The settings.
     pub fn recipe(&self) -> &Recipe {
         &self.recipe
@@ -125,6 +139,17 @@ impl Model {
     /// Whether the page-level whitening was fitted on pages of the archive itself.
     pub fn whitened_own_pages(&self) -> bool {
         self.page_whitening.as_ref().is_some_and(|whitening| whitening.own_pages)
+    }
+
+    /// Whether the page-level whitening has learnt from known writers.
+    pub fn was_taught(&self) -> bool {
+        self.page_whitening.as_ref().is_some_and(|whitening| whitening.within_hands > 0)
+    }
+
+    /// What the page-level whitening has had to do with the page of this vector.
+    pub fn acquaintance(&self, vector: &[f32]) -> Acquaintance {
+        let whitening = self.page_whitening.as_ref();
+        whitening.map_or(Acquaintance::New, |w| w.sample.recognise(&w.invert(vector)))
     }
 
     /// The BLAKE3 hash of the network's file, in hexadecimal, if the recipe has a network.

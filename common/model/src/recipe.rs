@@ -52,7 +52,7 @@ pub struct Whitening {
 pub struct Training {
     /// How many descriptors of each stream EM sees, or `None` for all of every page.
     pub descriptors: Option<u64>,
-    /// The most pages that a bounded sample of descriptors is drawn from.
+    /// The pages that a bounded sample is drawn from, unless it needs over 1,000 descriptors of each.
     pub pages: usize,
     /// The most passes of EM.
     pub passes: u32,

@@ -10,20 +10,18 @@ use std::collections::{BinaryHeap, HashMap};
 use ductus_numeric::dot;
 
 use crate::background::Background;
-use crate::gallery::Gallery;
+use crate::gallery::{Gallery, index_for};
 use crate::scores::Hit;
 use crate::spread;
 
 /// The neighbours of a page in the graph.
 pub(crate) const NEIGHBOURS: usize = 10;
-/// The least linkage that merges, as a multiple of [`Background::chance`].
-const STRICTNESS: f32 = 1.0;
 /// The pages that stand for a group.
 const DELEGATES: usize = 12;
 
 /// Each page's hand. Hands are numbered from 0, the largest first.
 pub fn hands(gallery: Gallery) -> Vec<u32> {
-    let threshold = Background::of(gallery.rows).threshold(STRICTNESS);
+    let threshold = Background::of(gallery.rows).threshold();
     link(gallery.rows, &gallery.neighbours(NEIGHBOURS), threshold)
 }
 
@@ -124,7 +122,8 @@ impl<'a> Groups<'a> {
             .filter(|&group| self.members[group].len() > NEIGHBOURS / 2)
             .collect();
         let rows: Vec<&[f32]> = large.iter().map(|&group| self.rows[group]).collect();
-        let neighbours = Gallery { rows: &rows, index: None }.neighbours(NEIGHBOURS / 2);
+        let neighbours =
+            Gallery { rows: &rows, index: index_for(&rows).as_ref() }.neighbours(NEIGHBOURS / 2);
         let pairs = large
             .iter()
             .zip(&neighbours)

@@ -22,6 +22,14 @@ const FIRST_BATCH: usize = 250;
 /// Pages that are scored between two looks at the worst kept score.
 const BATCH: usize = 24;
 
+/// From this many pages on, searches go through an index. Fewer are quicker to score outright.
+pub const INDEXED_PAGES: usize = 1500;
+
+/// An index in memory, if the `rows` are many enough to need one.
+pub fn index_for(rows: &[&[f32]]) -> Option<Index> {
+    (rows.len() >= INDEXED_PAGES).then(|| Index::in_memory(rows))
+}
+
 /// The rows to search, with their index if they are many.
 #[derive(Clone, Copy)]
 pub struct Gallery<'a> {

@@ -31,8 +31,8 @@ const COMPANION_WEIGHT: f32 = 0.85;
 /// The most labelled pages that are tried as strangers, and the fewest that a fit needs.
 const MOST_PROBES: usize = 500;
 const FEWEST_PROBES: usize = 6;
-/// The threshold when there are too few.
-const ASSUMED_THRESHOLD: f32 = 3.0;
+/// A threshold for when there are too few.
+pub const USUAL_THRESHOLD: f32 = 3.0;
 const EULER_GAMMA: f64 = 0.577_215_664_901_532_9;
 
 /// A vector to identify.
@@ -81,11 +81,11 @@ impl<'a> Enrolment<'a> {
         })
     }
 
-    /// The lead that this share of strangers' pages exceeds.
-    pub fn threshold(&self, false_accept: f64) -> f32 {
+    /// The lead that this share of strangers' pages exceeds, unless the labels are too few to tell.
+    pub fn threshold(&self, false_accept: f64) -> Option<f32> {
         let labelled = self.pages_of.concat();
         if labelled.len() < FEWEST_PROBES || self.pages_of.len() < 3 {
-            return ASSUMED_THRESHOLD;
+            return None;
         }
         let probe =
             |at: usize| Probe { vector: self.gallery.rows[labelled[at]], page: Some(labelled[at]) };
@@ -96,7 +96,7 @@ impl<'a> Enrolment<'a> {
         let variance =
             leads.iter().map(|lead| (lead - mean).powi(2)).sum::<f64>() / (leads.len() - 1) as f64;
         let scale = (6.0 * variance).sqrt() / PI;
-        (mean - scale * (EULER_GAMMA + (-(-false_accept).ln_1p()).ln())) as f32
+        Some((mean - scale * (EULER_GAMMA + (-(-false_accept).ln_1p()).ln())) as f32)
     }
 
     /// `own_score` gives a labelled page's score against its own writer, or leaves that writer out.
@@ -195,7 +195,8 @@ mod tests {
             let probes: Vec<_> = (0..rows.len())
                 .map(|page| Probe { vector: rows[page], page: Some(page) })
                 .collect();
-            let (found, threshold) = (enrolment.identify(&probes, 1), enrolment.threshold(0.05));
+            let (found, threshold) =
+                (enrolment.identify(&probes, 1), enrolment.threshold(0.05).unwrap());
             let named = |&page: &usize| {
                 found[page].lead > threshold && found[page].candidates[0].page == page / 3
             };

@@ -10,7 +10,6 @@ pub mod evaluate;
 pub mod gallery;
 pub mod identify;
 pub mod index;
-pub mod labels;
 pub mod likelihood;
 pub mod metrics;
 pub mod rerank;
@@ -19,11 +18,7 @@ pub mod scores;
 mod testing;
 pub mod variation;
 
-/// At most `most` of the numbers below `count`, evenly spread.
-pub fn spread(count: usize, most: usize) -> impl ExactSizeIterator<Item = usize> {
-    let taken = count.min(most);
-    (0..taken).map(move |at| at * count / taken)
-}
+use ductus_numeric::spread;
 
 /// Vectors as the rows that this crate works on.
 pub fn slices(vectors: &[Vec<f32>]) -> Vec<&[f32]> {

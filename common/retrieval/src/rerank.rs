@@ -5,7 +5,7 @@
 //! page,
 //!
 //! ```text
-//! wⱼ = ½ (zⱼ / z₁)⁴ / (1 + exp(2 (chance − zⱼ)))  +  ¼ if average linkage groups p with j
+//! wⱼ = (zⱼ / z₁)⁴ / (1 + exp(2 (chance − zⱼ)))  +  ¼ if average linkage groups p with j
 //! ```
 //!
 //! A neighbour so counts only if it stands out and neither page has a much better one, which is why
@@ -21,11 +21,7 @@ use crate::gallery::Gallery;
 use crate::scores::{self, Hit};
 use crate::weighted_sum;
 
-const STANDING_WEIGHT: f32 = 0.5;
 const GROUP_WEIGHT: f32 = 0.25;
-/// The least linkage of a group, as a multiple of [`Background::chance`]. A wrong merge costs less
-/// here than in an answer about hands.
-const STRICTNESS: f32 = 0.8;
 /// The plain score's share of the new one.
 const PLAIN_SHARE: f32 = 0.2;
 /// The pages around one query that its search re-ranks.
@@ -57,16 +53,12 @@ impl Reranker {
     fn within(gallery: Gallery, background: &Background) -> Self {
         let rows = gallery.rows;
         let neighbours = gallery.neighbours(NEIGHBOURS);
-        let groups = cluster::link(rows, &neighbours, background.threshold(STRICTNESS));
+        let groups = cluster::link(rows, &neighbours, background.threshold());
         let best: Vec<f32> = neighbours.iter().map(|hits| best_score(background, hits)).collect();
         let context = |(page, hits): (usize, &Vec<Hit>)| {
             let weigh = |hit: &Hit| {
                 let standing = trust(background, hit.score, best[page].max(best[hit.page]));
-                (
-                    hit.page,
-                    STANDING_WEIGHT * standing
-                        + GROUP_WEIGHT * f32::from(groups[page] == groups[hit.page]),
-                )
+                (hit.page, standing + GROUP_WEIGHT * f32::from(groups[page] == groups[hit.page]))
             };
             let mut terms: Vec<(usize, f32)> =
                 hits.iter().map(weigh).filter(|term| term.1 > 0.005).collect();
@@ -101,7 +93,8 @@ fn sum(rows: &[&[f32]], terms: &[(usize, f32)]) -> Vec<f32> {
     weighted_sum(terms.iter().map(|&(page, weight)| (rows[page], weight)))
 }
 
-/// The `count` best `wanted` pages for one query, after re-ranking the shortlist around it.
+/// The `count` best `wanted` pages for one query, after re-ranking the shortlist around it. Any
+/// beyond that follow with their plain scores.
 pub fn nearest(
     gallery: Gallery,
     background: &Background,
@@ -111,6 +104,8 @@ pub fn nearest(
 ) -> Vec<Hit> {
     let mut shortlist =
         gallery.nearest(&[query], count.max(SHORTLIST), |_, page| wanted(page)).concat();
+    // The work grows with the square of the shortlist.
+    let beyond = shortlist.split_off(SHORTLIST.min(shortlist.len()));
     // Pages that are not to be shown may still vouch for the query.
     let others =
         gallery.nearest(&[query], NEIGHBOURS, |_, page| gallery.rows[page] != query).concat();
@@ -125,7 +120,10 @@ pub fn nearest(
         &mut scores,
     );
     let best = scores::best(&scores[..shortlist.len()], count, |at| wanted(shortlist[at].page));
-    best.into_iter().map(|hit| Hit { page: shortlist[hit.page].page, ..hit }).collect()
+    best.into_iter()
+        .map(|hit| Hit { page: shortlist[hit.page].page, ..hit })
+        .chain(beyond)
+        .collect()
 }
 
 #[cfg(test)]

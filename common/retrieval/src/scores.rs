@@ -8,7 +8,6 @@ use std::array::from_fn;
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
-use serde::Serialize;
 
 /// Queries that share each load of a gallery row. With `TILE_ROWS` they fill AVX2's registers.
 const TILE_QUERIES: usize = 4;
@@ -22,7 +21,7 @@ const BLOCK_SCORES: usize = 1 << 24;
 const BLOCK_QUERIES: usize = 192;
 
 /// A page, by its place in the gallery, and its score against a query.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hit {
     /// The page's row.
     pub page: usize,

@@ -8,8 +8,7 @@ use ductus_scan::Scan;
 
 fn main() -> Result<(), Box<dyn Error>> {
     for path in std::env::args_os().skip(1) {
-        let bytes = std::fs::read(path)?;
-        let scan = Scan::open(&bytes)?;
+        let scan = Scan::open(std::fs::read(path)?)?;
         std::hint::black_box(scan.page(0)?);
         println!("{}", scan.memory(0));
     }

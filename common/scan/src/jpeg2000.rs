@@ -5,11 +5,14 @@ use rusty_jpx::{ChannelRole, ColorSpace, DecodeOptions, Info, Jpx, JpxError};
 
 use crate::error::{Fault, Result};
 use crate::samples::{Alpha, Colour, Converter, Layout};
-use crate::{Cost, Pages, Size};
+use crate::{Cost, MAX_PIXELS, Pages, Size};
 
-/// The decoder holds every sample of the page in 32 bits. A page that would take more than this is
-/// read from a smaller level of its wavelet pyramid: in colour, one of over 50 megapixels.
+/// The decoder holds every sample of the page in 32 bits. A lossy page that would take more than
+/// this is read from a smaller level of its wavelet pyramid. A lossless one never is, since it must
+/// give the pixels of its copies in other formats.
 const MOST_SCRATCH: u64 = 800_000_000;
+/// What the largest page takes in colour with transparency. Only a header can ask for more.
+const MOST_LOSSLESS_SCRATCH: u64 = 20 * MAX_PIXELS;
 
 /// A lossy page of more pixels than this, as A4 has at 600 dpi, is read at half its size, in a third
 /// of the time. Its writing is far larger than the size at which it will be described.
@@ -21,18 +24,20 @@ impl Jpeg2000<'_> {
     /// How many times to halve the page, and what decoding then takes.
     fn plan(&self) -> Result<(u8, Cost)> {
         let info = rusty_jpx::info(self.0)?;
-        let is_oversampled =
-            Size::new(info.width, info.height)?.pixels() > MOST_LOSSY_PIXELS && !info.reversible;
-        let most = info.max_reduce.min(16);
+        let is_oversampled = Size::new(info.width, info.height)?.pixels() > MOST_LOSSY_PIXELS;
+        let (most, most_scratch) = match info.reversible {
+            true => (0, MOST_LOSSLESS_SCRATCH),
+            false => (info.max_reduce.min(16), MOST_SCRATCH),
+        };
         for halvings in u8::from(is_oversampled).min(most)..=most {
             let size =
                 Size::new(info.width.div_ceil(1 << halvings), info.height.div_ceil(1 << halvings))?;
             let scratch = 4 * planes_held(&info) * size.pixels();
-            if scratch <= MOST_SCRATCH {
+            if scratch <= most_scratch {
                 return Ok((halvings, Cost { size, scratch: scratch + self.0.len() as u64 }));
             }
         }
-        Err(Fault::unsupported("so many samples and so few resolution levels"))
+        Err(Fault::unsupported("more samples than can be held"))
     }
 }
 

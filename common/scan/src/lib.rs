@@ -21,6 +21,7 @@ mod tiff;
 
 use std::io::{self, Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use image::GrayImage;
 
@@ -50,54 +51,75 @@ struct Cost {
     scratch: u64,
 }
 
+/// A file's contents, wherever they are held. A volume may be gigabytes, so they are never copied.
+type File = Arc<dyn AsRef<[u8]> + Send + Sync>;
+type Parsed<'a> = Box<dyn Pages + 'a>;
+
+self_cell::self_cell!(
+    struct Contents {
+        owner: File,
+        #[covariant]
+        dependent: Parsed,
+    }
+);
+
 /// A file of one or more pages, which are decoded on demand.
-pub struct Scan<'a> {
+pub struct Scan {
     format: Format,
-    pages: Box<dyn Pages + 'a>,
+    contents: Contents,
 }
 
-impl<'a> Scan<'a> {
+impl Scan {
     /// Recognises the file and finds its pages, without decoding any.
-    pub fn open(bytes: &'a [u8]) -> Result<Self, ScanError> {
-        let format = Format::of(bytes)?;
-        let pages = guarded(format, || -> Result<Box<dyn Pages>> {
-            Ok(match format {
-                Format::Tiff => Box::new(tiff::Tiff::open(bytes)?),
-                Format::Jpeg => Box::new(jpeg::Jpeg(bytes)),
-                Format::Png => Box::new(png::Png(bytes)),
-                Format::Jpeg2000 => Box::new(jpeg2000::Jpeg2000(bytes)),
-                Format::Pdf => Box::new(pdf::Pdf::open(bytes)?),
-                Format::Plain(format) => Box::new(plain::Plain { bytes, format }),
+    pub fn open(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self, ScanError> {
+        let format = Format::of(bytes.as_ref())?;
+        let contents = guarded(format, || {
+            Contents::try_new(Arc::new(bytes), |file| {
+                let bytes = (**file).as_ref();
+                Ok(match format {
+                    Format::Tiff => Box::new(tiff::Tiff::open(bytes)?),
+                    Format::Jpeg => Box::new(jpeg::Jpeg(bytes)),
+                    Format::Png => Box::new(png::Png(bytes)),
+                    Format::Jpeg2000 => Box::new(jpeg2000::Jpeg2000(bytes)),
+                    Format::Pdf => Box::new(pdf::Pdf::open(file)?),
+                    Format::Plain(format) => Box::new(plain::Plain { bytes, format }),
+                })
             })
         })?;
-        Ok(Self { format, pages })
+        Ok(Self { format, contents })
+    }
+
+    /// The whole file.
+    pub fn bytes(&self) -> &[u8] {
+        (**self.contents.borrow_owner()).as_ref()
     }
 
     /// How many pages the file has: at least one. Thumbnails and pyramid levels do not count.
     pub fn pages(&self) -> usize {
-        self.pages.count()
+        self.contents.borrow_dependent().count()
     }
 
     /// How many pixels a page has, by its header; 0 if [`Self::page`] will refuse it at once.
     pub fn pixels(&self, index: usize) -> u64 {
-        self.read(index, Pages::cost).map_or(0, |cost| cost.size.pixels())
+        self.read(index, |pages| pages.cost(index)).map_or(0, |cost| cost.size.pixels())
     }
 
     /// The most bytes that [`Self::page`] will hold, by the header: the page, a turned copy of it
     /// and the decoder's own needs.
     pub fn memory(&self, index: usize) -> u64 {
-        self.read(index, Pages::cost).map_or(0, |cost| 2 * cost.size.pixels() + cost.scratch)
+        let cost = self.read(index, |pages| pages.cost(index));
+        cost.map_or(0, |cost| 2 * cost.size.pixels() + cost.scratch)
     }
 
     /// Decodes a page, counting from 0.
     pub fn page(&self, index: usize) -> Result<GrayImage, ScanError> {
-        self.read(index, Pages::decode)
+        self.read(index, |pages| pages.decode(index))
     }
 
     fn read<T>(
         &self,
         index: usize,
-        what: fn(&(dyn Pages + 'a), usize) -> Result<T>,
+        what: impl FnOnce(&dyn Pages) -> Result<T>,
     ) -> Result<T, ScanError> {
         if index >= self.pages() {
             return Err(ScanError::NoSuchPage {
@@ -105,7 +127,13 @@ impl<'a> Scan<'a> {
                 pages: self.pages(),
             });
         }
-        guarded(self.format, || what(&*self.pages, index))
+        guarded(self.format, || what(&**self.contents.borrow_dependent()))
+    }
+}
+
+impl std::fmt::Debug for Scan {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "a {} of {} pages", self.format.name(), self.pages())
     }
 }
 
@@ -121,7 +149,7 @@ pub fn count_pages(mut file: impl Read + Seek) -> io::Result<usize> {
         Ok(Format::Tiff) => tiff::count_pages(file),
         Ok(Format::Pdf) => {
             file.read_to_end(&mut bytes)?;
-            Ok(Scan::open(&bytes).map_or(1, |scan| scan.pages()))
+            Ok(Scan::open(bytes).map_or(1, |scan| scan.pages()))
         }
         _ => Ok(1),
     }

@@ -170,8 +170,7 @@ impl Table {
 
     /// The oldest task that has run suspiciously long with one holder.
     fn spare(&mut self, worker: WorkerId, now: Instant) -> Option<usize> {
-        while self.by_age.pop_front_if(|&mut (index, _)| self.tasks[index].holders == 0).is_some() {
-        }
+        self.by_age.retain(|&(index, _)| self.tasks[index].holders > 0);
         let age = self.slowest.map_or(self.lease, |slowest| (2 * slowest).max(LEAST_SPARE_AGE));
         let old = self.by_age.iter().take_while(|&&(_, since)| now.duration_since(since) >= age);
         old.map(|&(index, _)| index)

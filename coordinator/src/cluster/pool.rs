@@ -79,7 +79,7 @@ pub(super) struct State {
     pub members: BTreeMap<WorkerId, Member>,
     pub stage: Option<(Arc<Stage>, mpsc::Sender<Event>)>,
     pub ending: Option<wire::Ending>,
-    pub visible: Vec<Location>,
+    pub visible: Vec<Vec<Location>>,
     pub status: wire::JobStatus,
     /// When the status's stage began, and how much of it was done before.
     began: (Instant, u64),
@@ -105,7 +105,7 @@ impl Pool {
             members: BTreeMap::new(),
             stage: None,
             ending: None,
-            visible: vec![output.marker()],
+            visible: vec![vec![output.marker()]],
             status: wire::JobStatus::default(),
             began: (Instant::now(), 0),
             published: Instant::now(),
@@ -126,9 +126,9 @@ impl Pool {
         self.state.lock().expect("no holder panics")
     }
 
-    /// Makes workers check, as they join, that they can see `location`.
-    pub fn require_visible(&self, location: Location) {
-        self.state().visible.push(location);
+    /// Makes workers check, as they join, that they can see one of `choice`: the first that we can.
+    pub fn require_visible(&self, choice: Vec<Location>) {
+        self.state().visible.push(choice);
     }
 
     /// Names what the job is doing: `total` of `unit`, of which `done` were done by an earlier run.
@@ -144,6 +144,10 @@ impl Pool {
     pub fn announce_serial(&self, step: &str) {
         tracing::info!("{step}");
         self.announce(step, "", 0, 0);
+        // Without this, the file would show the stage before, or a dead job's, all through the step.
+        if self.status_file.as_ref().is_some_and(|file| file.exists().unwrap_or(false)) {
+            self.publish();
+        }
     }
 
     /// Gets every task of `stage` done, and passes each outcome to `reduce` once, in any order.
@@ -212,16 +216,18 @@ impl Pool {
                 self.patience.as_secs()
             );
         }
-        if let Some(file) =
-            self.status_file.as_ref().filter(|_| now - state.published >= STATUS_INTERVAL)
-        {
+        if now - state.published >= STATUS_INTERVAL {
             state.published = now;
             drop(state);
-            // The job does not depend on being watched.
-            let _ =
-                file.write_unsynced(&serde_json::to_vec(&self.status()).expect("it is plain data"));
+            self.publish();
         }
         Ok(())
+    }
+
+    fn publish(&self) {
+        let Some(file) = &self.status_file else { return };
+        // The job does not depend on being watched.
+        let _ = file.write_unsynced(&serde_json::to_vec(&self.status()).expect("it is plain data"));
     }
 
     pub(super) fn status(&self) -> wire::JobStatus {

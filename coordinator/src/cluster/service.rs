@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use ductus_archive::Location;
 use ductus_proto::{
     Outcome, VERSION,
     wire::{self, next_reply::Next, report_request},
@@ -86,12 +87,22 @@ impl wire::coordinator_server::Coordinator for Service {
         if !self.in_process {
             tracing::info!("Worker {name} joined (threads: {threads})");
         }
+        // A scan that has been removed since must not shut workers out.
+        let choices = self.pool.state().visible.clone();
+        let visible = spawn_blocking(move || {
+            let choose = |choice: &Vec<Location>| {
+                let present = choice.iter().find(|location| location.exists().unwrap_or(false));
+                present.or(choice.first()).map(ToString::to_string)
+            };
+            choices.iter().filter_map(choose).collect()
+        });
+        let visible = visible.await.expect("looking does not panic");
         let (worker, mut state) = (fresh_id(), self.pool.state());
         state.table.join(worker, Instant::now());
         state.members.insert(worker, Member { name, threads, in_process: self.in_process });
         Ok(Response::new(wire::JoinReply {
             worker,
-            visible: state.visible.iter().map(ToString::to_string).collect(),
+            visible,
             shard_folder: self.pool.shard_folder.to_string(),
             work_folder: self.pool.work_folder.to_string(),
             heartbeat_millis: (self.pool.lease / HEARTBEATS_PER_LEASE).as_millis() as u32,

@@ -44,7 +44,7 @@ impl Job {
         let mut summary = Summary { trained, ..changes };
 
         let (mut records, mut shards) = (Vec::new(), Vec::new());
-        let root = pages.root.clone();
+        let (root, before) = (pages.root.clone(), earlier.manifest().cloned());
         if self.scope == Scope::ModelOnly {
             if let Some(manifest) = earlier.manifest().filter(|manifest| manifest.pages > 0) {
                 return Ok(Summary { manifest: Some(manifest.clone()), ..Summary::default() });
@@ -66,6 +66,7 @@ impl Job {
             pool.announce_serial("Writing the manifest");
             summary.manifest =
                 Some(output.commit(&model, &root, settings.into(), &records, shards)?);
+            summary.was_current = summary.manifest == before;
         }
         Ok(summary)
     }

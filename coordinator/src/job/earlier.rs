@@ -9,7 +9,7 @@ use ductus_model::Model;
 use rayon::prelude::*;
 
 use super::{
-    Job, Summary,
+    Job, Scope, Summary,
     encoding::{Source, Stock},
     page_set::PageSet,
 };
@@ -26,6 +26,11 @@ pub(super) struct Earlier {
     records: Vec<PageRecord>,
 }
 
+/// Whether neither folder is in the other.
+fn are_apart(a: &Location, b: &Location) -> bool {
+    a.relative_to(b).or(b.relative_to(a)).is_none()
+}
+
 impl Earlier {
     pub fn read(job: &Job, output: &Output) -> Result<Self, JobError> {
         let read = || {
@@ -34,7 +39,9 @@ impl Earlier {
             Ok(Self { archive, records })
         };
         match read() {
-            Err(ArchiveError::Damaged { .. }) if job.retrain => Ok(Self::default()),
+            Err(ArchiveError::Damaged { .. }) if job.retrain && job.scope != Scope::ModelOnly => {
+                Ok(Self::default())
+            }
             other => Ok(other?),
         }
     }
@@ -53,7 +60,7 @@ impl Earlier {
     /// Any other new root means that the scans have moved, and files keep their names.
     fn find(&self, root: &Location, file: &str) -> Range<usize> {
         let Some(old_root) = self.manifest().map(|manifest| &manifest.root) else { return 0..0 };
-        if root == old_root || root.relative_to(old_root).or(old_root.relative_to(root)).is_none() {
+        if root == old_root || are_apart(root, old_root) {
             return self.named(file);
         }
         root.join(file).relative_to(old_root).map_or(0..0, |file| self.named(file))
@@ -82,8 +89,14 @@ impl Earlier {
             return Ok(Summary::default());
         };
         let (mut present, mut changed) = (vec![false; self.records.len()], 0);
+        let has_moved = are_apart(&listing.root, &manifest.root);
         for file in &listing.files {
             let found = self.find(&listing.root, &file.file);
+            // Volumes number their files alike. A scan that has moved has kept its size.
+            let is_another = |record: &PageRecord| record.page.bytes != file.bytes;
+            if has_moved && self.records[found.clone()].iter().any(is_another) {
+                continue;
+            }
             changed +=
                 self.records[found.clone()].iter().filter(|r| !file.is_unchanged(&r.page)).count();
             present[found].fill(true);

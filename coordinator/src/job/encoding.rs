@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ductus_archive::{PageRecord, Shard};
+use ductus_archive::{PageRecord, Part, Shard};
 use ductus_model::Model;
 use ductus_proto::{Product, Reuse, Work};
 
@@ -71,7 +71,8 @@ impl Driver<'_> {
             }
             Work::Encode { finish: true, reuse: reuse.into_values().collect() }
         };
-        let task_size = shard_size(wanted.len(), model);
+        // By the whole archive, or updates and parts would each leave dozens of small shards.
+        let task_size = shard_size(set.pages.len() * self.job.part().map_or(1, Part::parts), model);
         let stage = PageStage {
             title: "Encoding",
             unit: "pages",

@@ -2,6 +2,7 @@
 
 mod driver;
 mod earlier;
+mod em;
 mod encoding;
 mod journal;
 mod page_set;
@@ -11,8 +12,8 @@ mod training;
 mod whitening;
 
 use ductus_archive::{ArchiveError, Location, Manifest, Output, Part, Skipped};
+use ductus_labels as labels;
 use ductus_model::Model;
-use ductus_retrieval::labels;
 
 use crate::JobError;
 
@@ -75,6 +76,8 @@ pub enum Scope {
 pub struct Summary {
     /// The archive's manifest, unless only a part was run.
     pub manifest: Option<Manifest>,
+    /// Whether that is the manifest that the archive had before.
+    pub was_current: bool,
     /// Whether a model was learnt.
     pub trained: bool,
     /// Pages that got a new vector.

@@ -1,6 +1,7 @@
 //! From inputs to the pages that they hold, and to samples of those.
 
 use ductus_archive::{Listing, Location, Page, Part};
+use ductus_numeric::spread;
 use ductus_proto::{Product, Work};
 
 use super::{driver::Driver, earlier::Earlier, page_stage::PageStage};
@@ -13,20 +14,23 @@ pub(super) struct PageSet {
     pub pages: Vec<Page>,
 }
 
+/// A place in a random order, which depends on `name` and `seed` alone.
+pub(super) fn lot(name: &[u8], seed: u64) -> [u8; 8] {
+    let hash = blake3::Hasher::new().update(name).update(&seed.to_le_bytes()).finalize();
+    *hash.as_bytes().first_chunk().expect("a hash is longer")
+}
+
 impl PageSet {
-    /// At most `limit` pages, in order, decided by the seed and each page's own id. Those that are
-    /// `favoured`, by position, come first. A smaller sample lies within a larger one.
-    pub fn sample(&self, limit: usize, seed: u64, favoured: impl Fn(usize) -> bool) -> Self {
+    /// At most `limit` pages, in order, decided by the seed and each page's own id. Those of the
+    /// lowest `tier`, by position, come first. A smaller sample lies within a larger one.
+    pub fn sample<T: Ord + Copy>(
+        &self,
+        limit: usize,
+        seed: u64,
+        tier: impl Fn(usize) -> T,
+    ) -> Self {
         let rank = |(position, page): (usize, &Page)| {
-            let hash = blake3::Hasher::new()
-                .update(page.id().as_bytes())
-                .update(&seed.to_le_bytes())
-                .finalize();
-            (
-                !favoured(position),
-                *hash.as_bytes().first_chunk::<8>().expect("a hash is longer"),
-                position,
-            )
+            (tier(position), lot(page.id().as_bytes(), seed), position)
         };
         let mut ranked: Vec<_> = self.pages.iter().enumerate().map(rank).collect();
         if limit < ranked.len() {
@@ -64,11 +68,11 @@ impl Driver<'_> {
             Some(&self.job.out),
             self.job.part().unwrap_or(Part::WHOLE),
         )?;
-        match listing.files.first() {
-            Some(first) => self.pool.require_visible(listing.root.join(&first.file)),
-            None if self.job.part().is_some() => {}
-            None => return Err(JobError::NoScans(listing.root)),
+        if listing.files.is_empty() && self.job.part().is_none() {
+            return Err(JobError::NoScans(listing.root));
         }
+        let some = spread(listing.files.len(), 8).map(|at| &listing.files[at].file);
+        self.pool.require_visible(some.map(|file| listing.root.join(file)).collect());
         Ok(listing)
     }
 

@@ -1,7 +1,7 @@
 //! Telling whether a run asks for the same model as the one before it.
 
 use ductus_archive::checksum;
-use ductus_retrieval::labels::Source;
+use ductus_labels::Source;
 use serde_json::{Value, json};
 
 use super::{Job, ModelSource, driver::Driver, earlier::Earlier, training::Checkpoint};

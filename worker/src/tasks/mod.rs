@@ -5,7 +5,7 @@ mod train;
 
 use std::collections::BTreeMap;
 
-use ductus_archive::{Location, Page};
+use ductus_archive::{Location, Page, Volumes};
 use ductus_features::Descriptors;
 use ductus_model::Model;
 use ductus_proto::{Chunk, Malformed, Outcome, Product, Task, Work};
@@ -16,6 +16,7 @@ use crate::{
     cache::Cache,
     memory::Budget,
     pages::{MAX_READERS, Verdict},
+    watchdog::Watchdog,
 };
 
 /// What the tasks of one job share on one worker.
@@ -25,6 +26,8 @@ pub(crate) struct Site {
     /// Apart from `page_memory`, because a file is held while its pages wait for theirs.
     pub file_memory: Budget,
     pub page_memory: Budget,
+    pub volumes: Volumes,
+    pub watchdog: Watchdog,
     /// Training chunks, by name.
     pub chunks: Cache<String, Chunk>,
     /// All descriptors of sampled pages that will be encoded.
@@ -38,8 +41,10 @@ impl Site {
             work_folder,
             file_memory: Budget::new(memory / 8),
             page_memory: Budget::new(memory / 2),
-            chunks: Cache::new(memory / 4),
-            described: Cache::new(memory / 8),
+            volumes: Volumes::new(memory / 8),
+            watchdog: Watchdog::default(),
+            chunks: Cache::new(memory / 8),
+            described: Cache::new(memory / 4),
         }
     }
 }
@@ -88,9 +93,7 @@ impl Attempt<'_> {
         let model = model.ok_or(Malformed("a task without its model"));
         let product = match &task.work {
             Work::Count => Product::Counts(self.count(&roll.left().1)?),
-            &Work::Sample { per_page, seed, keep } => {
-                self.sample(model?, &mut roll, per_page, seed, keep)?
-            }
+            &Work::Sample { per_page, keep } => self.sample(model?, &mut roll, per_page, keep)?,
             Work::Accumulate { chunks } => self.accumulate(model?, chunks)?,
             Work::Encode { finish, reuse } => self.encode(model?, &mut roll, *finish, reuse)?,
         };
@@ -105,7 +108,7 @@ impl Attempt<'_> {
             // Only a PDF is read whole, and its name is a good enough hint for a budget.
             let is_pdf = page.file.to_ascii_lowercase().ends_with(".pdf");
             let _memory = is_pdf.then(|| self.site.file_memory.borrow(page.bytes));
-            Ok(file.read_parts(page.bytes, |reader| ductus_scan::count_pages(reader))? as u32)
+            Ok(file.count_pages(page.bytes)?)
         })
     }
 

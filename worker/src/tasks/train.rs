@@ -20,12 +20,11 @@ impl Attempt<'_> {
         model: &Model,
         roll: &mut Roll,
         per_page: Option<u64>,
-        seed: u64,
         keep: bool,
     ) -> Result<Product, TaskError> {
         let (positions, pages) = roll.left();
         let verdicts = self.describe(model, &pages, |page, described| {
-            let sample = choose(&described, per_page, seed, page);
+            let sample = choose(&described, per_page, model.recipe().seed, page);
             if keep {
                 self.keep(page, described);
             }
@@ -73,7 +72,7 @@ impl Attempt<'_> {
     }
 
     fn cache(&self, name: &str, chunk: &Arc<Chunk>) {
-        let bytes = chunk.0.iter().flatten().map(|set| set.as_bytes().len() as u64).sum();
+        let bytes = Descriptors::total_bytes(chunk.0.iter().flatten());
         self.site.chunks.offer(name.to_owned(), Arc::clone(chunk), bytes);
     }
 }

@@ -102,7 +102,10 @@ impl<'a> Object<'a> {
     }
 
     pub fn walk(self) -> io::Result<impl Iterator<Item = io::Result<(Location, Entry)>> + use<>> {
-        let (bucket, mut objects) = (self.bucket.to_owned(), self.client.list(Some(&self.key)));
+        // Consoles make a folder as an empty object, which is listed under a name that has none.
+        let objects = self.client.list(Some(&self.key));
+        let mut objects = objects.try_filter(|object| std::future::ready(object.size > 0));
+        let bucket = self.bucket.to_owned();
         let located = move |object: ObjectMeta| {
             (Location(format!("{SCHEME}{bucket}/{}", object.location)), entry(&object))
         };

@@ -5,6 +5,7 @@
 
 use fearless_simd::{dispatch, f32x16, i8x16, prelude::*};
 use fearless_simd_macros::simd;
+use rayon::prelude::*;
 
 use super::spectrum::Spectrum;
 
@@ -23,11 +24,15 @@ impl Damping {
     pub(super) fn new(spectrum: &Spectrum, rows: &[f32]) -> Self {
         let count = spectrum.mean.len();
         let exact = ductus_linalg::product(&spectrum.directions, rows, count);
-        let mut directions = Vec::with_capacity(exact.len());
-        for direction in exact.chunks(rows.len() / count) {
-            let scale = 127.0 / direction.iter().fold(1e-20, |largest, u| u.abs().max(largest));
-            directions.extend(direction.iter().map(|u| (u * scale + 0.5f32.copysign(*u)) as i8));
-        }
+        let (mut directions, dim) = (vec![0; exact.len()], rows.len() / count);
+        directions.par_chunks_mut(dim).zip(exact.par_chunks(dim)).for_each(|(bytes, exact)| {
+            // Without their signs, the bits of floats are ordered as the floats are.
+            let largest = exact.iter().map(|u| u.abs().to_bits()).max().unwrap_or(0);
+            let scale = 127.0 / f32::from_bits(largest).max(1e-20);
+            for (byte, u) in bytes.iter_mut().zip(exact) {
+                *byte = (u * scale + 0.5f32.copysign(*u)) as i8;
+            }
+        });
         Self::from_parts(directions, spectrum.factors.clone())
     }
 
@@ -38,7 +43,7 @@ impl Damping {
             row.chunks(1024).map(part).sum::<f32>().max(1.0)
         };
         let dim = directions.len().checked_div(factors.len()).unwrap_or(1);
-        Self { squares: directions.chunks(dim).map(square).collect(), directions, factors }
+        Self { squares: directions.par_chunks(dim).map(square).collect(), directions, factors }
     }
 
     pub fn parts(&self) -> (&[i8], &[f32]) {

@@ -13,6 +13,7 @@
 
 mod crowds;
 mod damping;
+mod prints;
 mod spectrum;
 #[cfg(test)]
 mod tests;
@@ -24,14 +25,21 @@ use rayon::prelude::*;
 
 use crowds::Crowds;
 pub(crate) use damping::Damping;
+pub use prints::Acquaintance;
+pub(crate) use prints::{PRINT, Prints};
 use spectrum::{Spectrum, Strength};
 
 use crate::Whitening;
 
-/// λ for the archive's own pages, in units of one page's scatter.
-const GENTLE: f64 = 2.7;
-/// λ for other pages, and for differences within a hand.
-const HARD: f64 = 0.2;
+/// For the archive's own pages.
+fn gentle(settings: Whitening) -> Strength {
+    Strength { directions: settings.own_directions, ridge: 2.7 }
+}
+
+/// For other pages, and for differences within a hand.
+fn hard(settings: Whitening) -> Strength {
+    Strength { directions: settings.other_directions, ridge: 0.2 }
+}
 
 /// The map from x to Dx − offset.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +48,9 @@ pub(crate) struct PageWhitening {
     pub offset: Vec<f32>,
     /// Whether the sample came from the archive itself.
     pub own_pages: bool,
+    /// How many of the first directions are those in which known writers vary.
+    pub within_hands: usize,
+    pub sample: Prints,
 }
 
 impl PageWhitening {
@@ -50,28 +61,49 @@ impl PageWhitening {
         writers: &[Option<u32>],
         own_pages: bool,
     ) -> Option<Self> {
-        let dim = rows.len() / writers.len();
-        let gentle = Strength { directions: settings.own_directions, ridge: GENTLE };
-        let hard = Strength { directions: settings.other_directions, ridge: HARD };
-        let mut damping = Damping::default();
-
+        let (dim, sample) = (rows.len() / writers.len(), Prints::of(&rows, writers));
+        let mut within_hands = Damping::default();
         let differences = differences_within_hands(&rows, writers);
         if !differences.is_empty() {
             let gram = ductus_linalg::gram(&differences, dim);
             let weights = vec![1.0; differences.len() / dim];
-            damping = Damping::new(&Spectrum::of(&gram, &weights, hard)?, &differences);
+            within_hands =
+                Damping::new(&Spectrum::of(&gram, &weights, hard(settings))?, &differences);
             // Labelled pages have now lost their differences, so the others make a truer sample.
             if 4 * writers.iter().filter(|writer| writer.is_none()).count() >= writers.len() {
                 let unlabelled = rows.chunks(dim).zip(writers).filter(|(_, w)| w.is_none());
                 rows = unlabelled.flat_map(|(row, _)| row).copied().collect();
             }
-            rows.par_chunks_mut(dim).for_each(|row| damping.apply(row));
         }
+        Some(Self { sample, ..Self::after(within_hands, settings, rows, dim, own_pages)? })
+    }
 
+    /// The whitening that these `rows` would have given, with the same known writers.
+    pub fn refit(&self, settings: Whitening, rows: Vec<f32>) -> Option<Self> {
+        let dim = self.offset.len();
+        let (directions, factors) = self.damping.parts();
+        let within_hands = Damping::from_parts(
+            directions[..self.within_hands * dim].to_vec(),
+            factors[..self.within_hands].to_vec(),
+        );
+        Self::after(within_hands, settings, rows, dim, self.own_pages)
+    }
+
+    /// Follows the `damping` of what varies within hands by that of what the `rows` share.
+    fn after(
+        mut damping: Damping,
+        settings: Whitening,
+        mut rows: Vec<f32>,
+        dim: usize,
+        own_pages: bool,
+    ) -> Option<Self> {
+        let within_hands = damping.parts().1.len();
+        rows.par_chunks_mut(dim).for_each(|row| damping.apply(row));
         let gram = ductus_linalg::gram(&rows, dim);
         let crowds = Crowds::of(&gram, rows.len() / dim)?;
         let weights = crowds.weights();
-        let strength = if own_pages || !differences.is_empty() { gentle } else { hard };
+        let strength =
+            if own_pages || within_hands > 0 { gentle(settings) } else { hard(settings) };
         let mut spectrum = Spectrum::of(&gram, &weights, strength)?;
         if own_pages {
             crowds.spare_hands(&mut spectrum);
@@ -80,7 +112,7 @@ impl PageWhitening {
         let mut offset = ductus_linalg::product(&spectrum.mean, &rows, weights.len());
         last.apply(&mut offset);
         damping.append(last);
-        Some(Self { damping, offset, own_pages })
+        Some(Self { damping, offset, own_pages, within_hands, sample: Prints::default() })
     }
 
     pub fn apply(&self, vector: &mut [f32]) {

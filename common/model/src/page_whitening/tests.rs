@@ -4,7 +4,7 @@ use ductus_numeric::{dot, normalise};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use super::PageWhitening;
+use super::{Acquaintance, PageWhitening};
 use crate::Whitening;
 
 const DIM: usize = 3001;
@@ -94,6 +94,24 @@ fn one_page_two_pages_and_copies_give_vectors_of_unit_length() {
         }
     }
     assert!(PageWhitening::fit(SETTINGS, vec![f32::NAN; 2 * DIM], &[None; 2], true).is_none());
+}
+
+#[test]
+fn the_sample_is_recognised_and_other_pages_of_its_hands_are_not() {
+    let writers = hands(0, 20, 3);
+    let (sample, others) = (pages(&writers, 1.0, 0), pages(&writers, 1.0, 600));
+    let known: Vec<_> = writers.iter().map(|&writer| (writer < 5).then_some(writer)).collect();
+    let whitening = PageWhitening::fit(SETTINGS, sample.concat(), &known, true).unwrap();
+    let recognised = |pages: &[Vec<f32>]| -> Vec<_> {
+        let vectors = finish(&whitening, pages);
+        vectors.iter().map(|page| whitening.sample.recognise(&whitening.invert(page))).collect()
+    };
+    assert_eq!(recognised(&sample[..15]), [Acquaintance::Taught; 15]);
+    assert_eq!(recognised(&sample[15..]), [Acquaintance::Seen; 45]);
+    assert_eq!(recognised(&others), [Acquaintance::New; 60]);
+
+    let again = whitening.refit(SETTINGS, sample[15..].concat()).unwrap();
+    assert_eq!((again.damping, again.offset), (whitening.damping, whitening.offset));
 }
 
 #[test]

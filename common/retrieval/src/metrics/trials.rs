@@ -59,6 +59,7 @@ impl FromIterator<Level> for Trials {
 }
 
 /// From each trial's score and whether it has one writer.
+#[cfg(test)]
 impl FromIterator<(f32, bool)> for Trials {
     fn from_iter<I: IntoIterator<Item = (f32, bool)>>(trials: I) -> Self {
         let level = |(score, same): (f32, bool)| Level {

@@ -9,12 +9,14 @@ mod geometry;
 mod layers;
 mod raster;
 
+use std::sync::Arc;
+
 use hayro_syntax::LoadPdfError;
 use hayro_syntax::object::Dict;
 use image::GrayImage;
 
 use crate::error::{Fault, Result};
-use crate::{Cost, Pages};
+use crate::{Cost, File, Pages};
 use layers::Sheet;
 
 pub(crate) struct Pdf {
@@ -23,16 +25,26 @@ pub(crate) struct Pdf {
     incomplete: bool,
 }
 
+/// The parser's share in the file.
+struct Shared(File);
+
+impl AsRef<[u8]> for Shared {
+    fn as_ref(&self) -> &[u8] {
+        (*self.0).as_ref()
+    }
+}
+
 impl Pdf {
-    pub fn open(bytes: &[u8]) -> Result<Self> {
+    pub fn open(file: &File) -> Result<Self> {
+        let bytes = Shared(Arc::clone(file));
         // The parser would mend a cut-off file, and quietly leave out the images that are lost.
-        let mut marks = bytes.windows(5).rev();
+        let mut marks = bytes.as_ref().windows(5).rev();
         if marks.find(|&mark| mark == b"%%EOF" || mark == b"endob" || mark == b"0 obj")
             != Some(b"%%EOF")
         {
             return Err(Fault::CutOff);
         }
-        let document = hayro_syntax::Pdf::new(bytes.to_vec()).map_err(|error| match error {
+        let document = hayro_syntax::Pdf::new(Arc::new(bytes)).map_err(|error| match error {
             LoadPdfError::Decryption(_) => Fault::unsupported("a password"),
             LoadPdfError::Invalid => Fault::damaged("its pages cannot be found"),
         })?;

@@ -48,7 +48,7 @@ fn a_bit_flipped_copy_is_answered_as_its_headers_foretell() {
                 bytes[place] ^= 1 << rng.random_range(0..8);
             }
             let counted = count_pages(Cursor::new(&bytes)).unwrap();
-            let Ok(scan) = Scan::open(&bytes) else { continue };
+            let Ok(scan) = Scan::open(bytes) else { continue };
             assert_eq!(scan.pages(), counted, "{name}");
             for index in 0..counted {
                 match scan.page(index) {

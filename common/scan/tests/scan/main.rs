@@ -28,7 +28,7 @@ fn reference(name: &str) -> GrayImage {
 }
 
 fn decode(bytes: &[u8]) -> Result<Vec<GrayImage>, ScanError> {
-    let scan = Scan::open(bytes)?;
+    let scan = Scan::open(bytes.to_vec())?;
     (0..scan.pages()).map(|index| scan.page(index)).collect()
 }
 

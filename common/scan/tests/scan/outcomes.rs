@@ -44,7 +44,7 @@ fn every_fixture_has_its_expected_outcome() {
 fn headers_foretell_the_pages_and_their_sizes() {
     for (name, _) in expectations() {
         let bytes = fixture(&name);
-        let scan = Scan::open(&bytes);
+        let scan = Scan::open(bytes.clone());
         assert_eq!(
             count_pages(Cursor::new(&bytes)).unwrap(),
             scan.as_ref().map_or(1, Scan::pages),

@@ -27,8 +27,7 @@ fn formats_that_are_not_read_are_named() {
 #[test]
 fn a_page_past_the_limit_asks_for_no_memory() {
     for name in ["refused/too-large.tif", "refused/too-large.jpg", "refused/too-large.pdf"] {
-        let bytes = fixture(name);
-        let scan = Scan::open(&bytes).unwrap();
+        let scan = Scan::open(fixture(name)).unwrap();
         assert_eq!(scan.memory(0), 0);
         assert!(matches!(scan.page(0), Err(ScanError::TooLarge { .. })), "{name}");
     }
@@ -37,7 +36,7 @@ fn a_page_past_the_limit_asks_for_no_memory() {
 #[test]
 fn the_pages_before_a_cut_are_kept_and_the_loss_is_reported() {
     let bytes = fixture("multipage/three-pages.tif");
-    let scan = Scan::open(&bytes[..bytes.len() * 3 / 5]).unwrap();
+    let scan = Scan::open(bytes[..bytes.len() * 3 / 5].to_vec()).unwrap();
     assert!(scan.page(0).unwrap() == decode(&bytes).unwrap()[0]);
     assert_eq!(scan.page(scan.pages() - 1).unwrap_err(), ScanError::CutOff { format: "TIFF" });
 }

@@ -79,27 +79,29 @@ pub(super) fn parse(text: &str, ids: &[&str]) -> Result<Labels, TableError> {
         .ok_or_else(|| TableError::NoPages { example: ids.first().unwrap_or(&"").to_string() })?;
     let (first_row, writer_column) = table.writer_column(page_column, &names)?;
 
-    let mut best: Vec<Option<((bool, Fit), &str)>> = vec![None; ids.len()];
+    let mut best: Vec<Option<(_, &str)>> = vec![None; ids.len()];
     let mut unmatched = Vec::new();
     for row in &table.rows[first_row..] {
         let (name, writer) = (cell(row, page_column), cell(row, writer_column));
-        if name.is_empty() || NO_WRITER.iter().any(|word| writer.eq_ignore_ascii_case(word)) {
+        let is_one_page = !split_page_number(name).1.is_empty();
+        // A page without a writer matters only as an exception to the row for its file.
+        if name.is_empty() || is_nobody(writer) && !is_one_page {
             continue;
         }
         let Some((fit, pages)) = names.find(name) else {
-            unmatched.push(name.to_owned());
+            unmatched.extend((!is_nobody(writer)).then(|| name.to_owned()));
             continue;
         };
         if fit == Fit::Tail {
             refuse_several_folders(name, pages, ids)?;
         }
         // A row for one page overrides a row for its whole file.
-        let fit = (!split_page_number(name).1.is_empty(), fit);
+        let fit = (is_one_page, !is_nobody(writer), fit);
         for &page in pages {
             match best[page] {
                 Some((other_fit, _)) if other_fit > fit => {}
                 Some((other_fit, other)) if other_fit == fit => {
-                    if identity(other) != identity(writer) {
+                    if !is_nobody(writer) && identity(other) != identity(writer) {
                         let writers = [other, writer].map(str::to_owned);
                         return Err(TableError::TwoWriters { page: ids[page].into(), writers });
                     }
@@ -108,8 +110,13 @@ pub(super) fn parse(text: &str, ids: &[&str]) -> Result<Labels, TableError> {
             }
         }
     }
-    let labels = Labels::new(best.iter().map(|best| Some((*best)?.1)), unmatched, identity);
+    let writers = best.iter().map(|best| Some((*best)?.1).filter(|writer| !is_nobody(writer)));
+    let labels = Labels::new(writers, unmatched, identity);
     if labels.writers.is_empty() { Err(TableError::NoWriters) } else { Ok(labels) }
+}
+
+fn is_nobody(writer: &str) -> bool {
+    NO_WRITER.iter().any(|word| writer.eq_ignore_ascii_case(word))
 }
 
 fn refuse_several_folders(name: &str, pages: &[usize], ids: &[&str]) -> Result<(), TableError> {
@@ -146,7 +153,9 @@ impl Table {
         let clean = |cell: &str| {
             let cell = cell.trim_matches(|c: char| c.is_whitespace() || c.is_control());
             let bare = ['"', '\''].iter().find_map(|&q| cell.strip_prefix(q)?.strip_suffix(q));
-            bare.unwrap_or(cell).to_owned()
+            // This is how text that starts like a formula is kept from a spreadsheet.
+            let escaped = cell.strip_prefix('\'').filter(|c| c.starts_with(['=', '+', '-', '@']));
+            bare.or(escaped).unwrap_or(cell).to_owned()
         };
         let cells = |record: csv::StringRecord| {
             record.iter().filter(|cell| separator != b' ' || !cell.is_empty()).map(clean).collect()

@@ -30,6 +30,12 @@ fn every_layout_gives_the_same_labels() {
 fn a_row_for_a_page_overrides_the_row_for_its_file() {
     let ids = ["book.pdf#1", "book.pdf#2", "book.pdf#3"];
     assert_eq!(parsed("book#2,B\nbook.pdf,A\n", &ids), ["A", "B", "A"]);
+    assert_eq!(parsed("book.pdf,A\nbook.pdf#3,unknown\n", &ids), ["A", "A", ""]);
+}
+
+#[test]
+fn names_that_were_kept_from_a_spreadsheet_match() {
+    assert_eq!(parsed("id,hand\n'-1.png,1\n'=2.png,2\n", &["-1.png", "=2.png"]), ["1", "2"]);
 }
 
 #[test]
