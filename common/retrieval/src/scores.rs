@@ -3,22 +3,17 @@
 //! The similarity of two unit vectors is their dot product. Every product here is summed in one
 //! order, wherever its rows lie in a block, so equal pages get equal scores and ties stay ties.
 
-use std::array::from_fn;
-
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
-/// Queries that share each load of a gallery row. With `TILE_ROWS` they fill AVX2's registers.
-const TILE_QUERIES: usize = 4;
-const TILE_ROWS: usize = 3;
 /// Dimensions taken at a time, so that a tile's queries stay in the first-level cache.
 const SPAN: usize = 1024;
 /// Gallery rows of one task, whose spans stay in the second-level cache.
-const PANEL_ROWS: usize = 48;
+const PANEL_ROWS: usize = 96;
 /// The most scores that one of the [`blocks`] holds.
 const BLOCK_SCORES: usize = 1 << 24;
-const BLOCK_QUERIES: usize = 192;
+const BLOCK_QUERIES: usize = 384;
 
 /// A page, by its place in the gallery, and its score against a query.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,7 +71,7 @@ pub fn blocks<'a>(
     queries: &'a [&[f32]],
     gallery: &'a [&[f32]],
 ) -> impl Iterator<Item = (usize, Vec<f32>)> + 'a {
-    let height = (BLOCK_SCORES / gallery.len().max(1)).clamp(TILE_QUERIES, BLOCK_QUERIES);
+    let height = (BLOCK_SCORES / gallery.len().max(1)).clamp(12, BLOCK_QUERIES);
     (0..).step_by(height).zip(queries.chunks(height).map(|block| matrix(block, gallery)))
 }
 
@@ -94,69 +89,97 @@ pub fn map_rows<T: Send>(
     summaries
 }
 
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Span([f32; SPAN]);
+
 #[simd]
 fn panel<S: Simd>(simd: S, queries: &[&[f32]], rows: &[&[f32]]) -> Vec<f32> {
+    // A tile's sums fill most of the registers: AVX-512 has 32, and AVX2 has 16.
+    if S::f32s::LEN == 16 {
+        tiled::<S, 6, 4>(simd, queries, rows)
+    } else {
+        tiled::<S, 4, 3>(simd, queries, rows)
+    }
+}
+
+/// The scores of a panel, in tiles of `Q` queries and `R` rows.
+#[inline(always)]
+fn tiled<S: Simd, const Q: usize, const R: usize>(
+    simd: S,
+    queries: &[&[f32]],
+    rows: &[&[f32]],
+) -> Vec<f32> {
     let mut scores = vec![0.0; queries.len() * rows.len()];
-    let dimensions = rows[0].len();
-    let tiled = queries.len() - queries.len() % TILE_QUERIES;
+    let (dimensions, (tiles, others)) = (rows[0].len(), queries.as_chunks::<Q>());
+    let mut packed = vec![Span([0.0; SPAN]); if tiles.len() > 2 { rows.len() } else { 0 }];
     for start in (0..dimensions).step_by(SPAN) {
         let span = start..dimensions.min(start + SPAN);
-        let (whole, rest) = scores.split_at_mut(tiled * rows.len());
-        let strips = whole.chunks_mut(TILE_QUERIES * rows.len());
-        for (scores, queries) in strips.zip(queries.as_chunks::<TILE_QUERIES>().0) {
-            strip(simd, queries.map(|query| &query[span.clone()]), rows, start, scores);
+        let mut rows: Vec<&[f32]> = rows.iter().map(|row| &row[span.clone()]).collect();
+        // Rows lie a multiple of 4 KiB apart, and so would evict each other from the caches.
+        for (row, Span(copy)) in rows.iter_mut().zip(&mut packed) {
+            copy[..row.len()].copy_from_slice(row);
+            *row = &copy[..row.len()];
         }
-        for (scores, query) in rest.chunks_mut(rows.len()).zip(&queries[tiled..]) {
-            strip(simd, [&query[span.clone()]], rows, start, scores);
+        let (whole, rest) = scores.split_at_mut(tiles.len() * Q * rows.len());
+        for (scores, queries) in whole.chunks_mut(Q * rows.len()).zip(tiles) {
+            strip::<S, Q, R>(simd, queries.map(|query| &query[span.clone()]), &rows, scores);
+        }
+        for (scores, query) in rest.chunks_mut(rows.len()).zip(others) {
+            strip::<S, 1, R>(simd, [&query[span.clone()]], &rows, scores);
         }
     }
     scores
 }
 
-/// Adds the products of a few queries' spans with the same span of every row.
+/// Adds the products of a few queries' spans with the rows' spans.
 #[inline(always)]
-fn strip<S: Simd, const Q: usize>(
+fn strip<S: Simd, const Q: usize, const R: usize>(
     simd: S,
-    queries: [&[f32]; Q],
+    mut queries: [&[f32]; Q],
     rows: &[&[f32]],
-    start: usize,
     scores: &mut [f32],
 ) {
     let (length, lanes) = (queries[0].len(), S::f32s::LEN);
     let whole = length - length % lanes;
-    let queries = queries.map(|query| &query[..length]);
-    for (tile, some) in rows.chunks(TILE_ROWS).enumerate() {
+    for query in &mut queries {
+        *query = &query[..length];
+    }
+    for (tile, some) in rows.chunks(R).enumerate() {
         // A short last tile repeats its last row.
-        let spans: [_; TILE_ROWS] = from_fn(|r| &some[r.min(some.len() - 1)][start..][..length]);
-        let mut sums = [[S::f32s::splat(simd, 0.0); TILE_ROWS]; Q];
+        let mut spans = [queries[0]; R];
+        for (r, span) in spans.iter_mut().enumerate() {
+            *span = &some[r.min(some.len() - 1)][..length];
+        }
+        let mut sums = [[S::f32s::splat(simd, 0.0); R]; Q];
         let mut at = 0;
         while at + lanes <= length {
             let mut loaded = sums[0];
-            for r in 0..TILE_ROWS {
+            for r in 0..R {
                 loaded[r] = S::f32s::from_slice(simd, &spans[r][at..at + lanes]);
             }
             for q in 0..Q {
                 let query = S::f32s::from_slice(simd, &queries[q][at..at + lanes]);
-                for r in 0..TILE_ROWS {
+                for r in 0..R {
                     sums[q][r] = query.mul_add(loaded[r], sums[q][r]);
                 }
             }
             at += lanes;
         }
-        let totals = sums.map(
-            #[inline(always)]
-            |sums| {
-                sums.map(
-                    #[inline(always)]
-                    |sum| sum.reduce_sum(),
-                )
-            },
-        );
+        // Plain loops, as a closure would not get the instruction set.
+        let mut totals = [[0.0; R]; Q];
         for q in 0..Q {
-            for r in 0..some.len() {
-                let rest = queries[q][whole..].iter().zip(&spans[r][whole..]).map(|(a, b)| a * b);
-                scores[q * rows.len() + tile * TILE_ROWS + r] += totals[q][r] + rest.sum::<f32>();
+            for r in 0..R {
+                totals[q][r] = sums[q][r].reduce_sum();
             }
+        }
+        for at in whole..length {
+            for (totals, query) in totals.iter_mut().zip(queries) {
+                totals.iter_mut().zip(spans).for_each(|(sum, span)| *sum += query[at] * span[at]);
+            }
+        }
+        for (scores, totals) in scores.chunks_mut(rows.len()).zip(totals) {
+            scores[tile * R..].iter_mut().zip(totals).for_each(|(score, total)| *score += total);
         }
     }
 }
