@@ -59,6 +59,9 @@ pub enum Normalisation {
     Root,
     /// The kernel that bounds the KL divergence: √ŵ, μ̂√w/σ and σ̂²√(w/2)/σ².
     Kl,
+    /// The same, less what the background model itself would give. Distances stay as they are, but
+    /// a cosine then compares the directions in which two documents leave it, however far they do.
+    CentredKl,
     /// Differences from the background model, z₁ = (μ̂ − μ)/σ and z₂ = (σ̂² + (μ̂ − μ)²)/σ² − 1, each
     /// component's divided by its length plus `softness`; and √ŵ − √w for the weights.
     Component {
@@ -107,14 +110,19 @@ fn supervector(
     let crate::Adapted { mut weights, mut means, mut variances } = gmm.adapt(document, relevance);
     let rows = means.chunks_exact_mut(gmm.dim()).zip(variances.chunks_exact_mut(gmm.dim()));
     for (k, (weight, (means, variances))) in weights.iter_mut().zip(rows).enumerate() {
-        let (old_weight, _, old_variances) = gmm.component(k);
+        let (old_weight, old_means, old_variances) = gmm.component(k);
         match normalisation {
             Normalisation::L2 => {}
             Normalisation::Root => {
                 [std::slice::from_mut(weight), means, variances].into_iter().for_each(signed_root);
             }
-            Normalisation::Kl => {
+            Normalisation::Kl | Normalisation::CentredKl => {
                 *weight = weight.sqrt();
+                if normalisation == Normalisation::CentredKl {
+                    *weight -= old_weight.sqrt();
+                    means.iter_mut().zip(old_means).for_each(|(new, old)| *new -= old);
+                    variances.iter_mut().zip(old_variances).for_each(|(new, old)| *new -= old);
+                }
                 for ((mean, variance), old) in means.iter_mut().zip(variances).zip(old_variances) {
                     *mean *= (old_weight / old).sqrt();
                     *variance *= (old_weight / 2.0).sqrt() / old;
@@ -217,6 +225,8 @@ mod tests {
         check(encoding(Parts::MEANS, Normalisation::Kl), kl);
 
         let shift = |i: usize| map.means[i] - ubm.means[i];
+        let kl = (0..K * D).map(|i| shift(i) * (ubm.weights[i / D] / ubm.variances[i]).sqrt());
+        check(encoding(Parts::MEANS, Normalisation::CentredKl), kl);
         let z1 = (0..K)
             .flat_map(|k| unit((k * D..k * D + D).map(|i| shift(i) / ubm.variances[i].sqrt())));
         let z2 = (0..K).flat_map(|k| {

@@ -1,7 +1,6 @@
 //! The named recipes that need a network.
 
 use ductus_gmm::{Encoding, Normalisation, Parts};
-use ductus_network::{PEN_SHARE, WRITING_SIZE};
 
 use crate::{Features, Recipe, Stream, Training, presets};
 
@@ -9,34 +8,37 @@ use crate::{Features, Recipe, Stream, Training, presets};
 /// also say little that is new.
 const POINTS: usize = 10_000;
 
-/// The 2015 poster.
+/// The 2015 poster. It names neither K, nor r, nor how supervectors are compared.
 pub(crate) fn gcpr15() -> Recipe {
     let stream = Stream {
         features: Features::Network { length: 0, size: None, pen_share: 0.0, points: POINTS },
-        local_whitening: Some(64),
-        components: 100,
+        local_whitening: Some(48),
+        components: 384,
         encoding: Encoding::Supervector {
-            relevance: 68.0,
+            relevance: 28.0,
             parts: Parts::MEANS,
-            normalisation: Normalisation::Kl,
+            normalisation: Normalisation::CentredKl,
         },
         weight: 1.0,
     };
-    let mut recipe = Recipe { streams: vec![stream], ..presets::wacv14() };
-    recipe.training.variance_floor = presets::default().training.variance_floor;
-    recipe
+    let recipe = presets::wacv14();
+    let training = Training { descriptors: Some(400_000), passes: 15, ..recipe.training };
+    Recipe { streams: vec![stream], training, ..recipe }
 }
 
-/// The default's streams and the network's, encoded alike.
+/// The default's streams and the network's, whose variances say less than theirs.
 pub(crate) fn best() -> Recipe {
     let mut recipe = presets::default();
-    let (size, pen_share) = (Some(WRITING_SIZE), PEN_SHARE);
     recipe.streams.push(Stream {
-        features: Features::Network { length: 0, size, pen_share, points: POINTS },
+        features: Features::Network { length: 0, size: Some(32.0), pen_share: 0.5, points: POINTS },
         local_whitening: Some(64),
         components: 256,
+        encoding: Encoding::Supervector {
+            relevance: 28.0,
+            parts: Parts { weights: false, ..Parts::ALL },
+            normalisation: Normalisation::Component { softness: 0.3, variance_weight: 0.5 },
+        },
         weight: 1.6,
-        ..recipe.streams[0].clone()
     });
     let training =
         Training { descriptors: Some(200_000), initial_descriptors: 80_000, ..recipe.training };

@@ -68,6 +68,8 @@ pub enum NormalisationKind {
     Root,
     /// The KL kernel, as on the 2015 poster
     Kl,
+    /// The KL kernel, measured from the background model
+    CentredKl,
     /// Each Gaussian's difference from the background model on its own
     Component,
 }
@@ -141,6 +143,7 @@ impl Overrides {
             Some(NormalisationKind::L2) => Normalisation::L2,
             Some(NormalisationKind::Root) => Normalisation::Root,
             Some(NormalisationKind::Kl) => Normalisation::Kl,
+            Some(NormalisationKind::CentredKl) => Normalisation::CentredKl,
             Some(NormalisationKind::Component) => crate::presets::BY_COMPONENT,
             None => *normalisation,
         };

@@ -22,12 +22,6 @@ use crate::layers::winograd::{self, Filters};
 use crate::matrix::Matrix;
 use crate::parameters::Trunk;
 
-/// The size of writing that networks are trained for, in pixels, as `Ink::size` measures it with
-/// [`PEN_SHARE`]. It is that of ordinary handwriting at 300 dpi.
-pub const WRITING_SIZE: f32 = 28.0;
-/// The share of the pen's width in [`WRITING_SIZE`].
-pub const PEN_SHARE: f32 = 0.4;
-
 /// A trained network, without the layer that named the classes.
 #[derive(Clone, Debug)]
 pub struct Network {

@@ -5,7 +5,7 @@
 //! page,
 //!
 //! ```text
-//! wⱼ = (zⱼ / z₁)⁴ / (1 + exp(2 (chance − zⱼ)))  +  ¼ if average linkage groups p with j
+//! wⱼ = ½ (zⱼ / z₁)⁴ / (1 + exp(2 (chance − zⱼ)))  +  ¼ if average linkage groups p with j
 //! ```
 //!
 //! A neighbour so counts only if it stands out and neither page has a much better one, which is why
@@ -21,6 +21,7 @@ use crate::gallery::Gallery;
 use crate::scores::{self, Hit};
 use crate::weighted_sum;
 
+const STANDING_WEIGHT: f32 = 0.5;
 const GROUP_WEIGHT: f32 = 0.25;
 /// The plain score's share of the new one.
 const PLAIN_SHARE: f32 = 0.2;
@@ -58,7 +59,8 @@ impl Reranker {
         let context = |(page, hits): (usize, &Vec<Hit>)| {
             let weigh = |hit: &Hit| {
                 let standing = trust(background, hit.score, best[page].max(best[hit.page]));
-                (hit.page, standing + GROUP_WEIGHT * f32::from(groups[page] == groups[hit.page]))
+                let grouped = f32::from(groups[page] == groups[hit.page]);
+                (hit.page, STANDING_WEIGHT * standing + GROUP_WEIGHT * grouped)
             };
             let mut terms: Vec<(usize, f32)> =
                 hits.iter().map(weigh).filter(|term| term.1 > 0.005).collect();

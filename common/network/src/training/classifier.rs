@@ -225,7 +225,8 @@ fn convolve_back<S: Simd>(simd: S, stack: &mut Stack, trunk: &Trunk, gradient: &
     for (patch, (windows, window_errors)) in windows.zip(window_errors).enumerate() {
         second::unpool(simd, patch, windows, window_errors, errors);
         second::backward(simd, &trunk.second, errors, cell_errors);
-        let (pixels, maps) = (patch_pixels(&stack.pixels, patch), [&cells[patch * area..], cell_errors]);
+        let (pixels, maps) =
+            (patch_pixels(&stack.pixels, patch), [&cells[patch * area..], cell_errors]);
         first::backward(simd, pixels, maps, square, &mut gradient.first);
     }
     second::add_gradient(simd, cells, errors, &mut gradient.second);

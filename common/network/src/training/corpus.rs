@@ -13,7 +13,7 @@ use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 
 use super::{Purpose, generator};
-use crate::{PATCH, PEN_SHARE, WRITING_SIZE};
+use crate::PATCH;
 
 const MOST_PAGES: usize = 4000;
 /// Leaves each writer four pages.
@@ -22,6 +22,9 @@ const MOST_WRITERS: usize = MOST_PAGES / 4;
 const MOST_CONTOUR: f64 = 1.5e8;
 /// The most points of a page's contour that patches are centred near.
 const POINTS: usize = 10_000;
+/// The size of ordinary handwriting at 300 dpi, in pixels, and the pen's share in measuring it.
+const WRITING_SIZE: f32 = 28.0;
+const PEN_SHARE: f32 = 0.4;
 /// Writing of these sizes is learnt as it was scanned, since size is part of a hand. Other sizes
 /// come from other resolutions.
 const USUAL_SIZES: Range<f32> = 18.0..42.0;

@@ -15,7 +15,7 @@ use crate::matrix::Matrix;
 
 const RATE: f32 = 0.005;
 /// The share of a weight that it loses, for each unit of the learning rate.
-const DECAY: f32 = 0.07;
+const DECAY: f32 = 0.3;
 /// The root mean square of a step of Muon, before the learning rate: twice that of AdamW.
 const MUON_STEP: f32 = 0.4;
 const MOMENTUM: f32 = 0.9;
