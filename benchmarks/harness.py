@@ -12,7 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,11 @@ ONE_THREAD = dict.fromkeys(
     ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "RAYON_NUM_THREADS"], "1"
 )
 
+#: A name and an environment for ductus as it is and, if the processor has AVX-512, without that.
+LEVELS = [("ductus", ONE_THREAD)]
+if (_cpu := Path("/proc/cpuinfo")).exists() and "avx512_vnni" in _cpu.read_text():
+    LEVELS.append(("ductus, AVX2", ONE_THREAD | {"DUCTUS_SIMD": "avx2"}))
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -32,6 +38,8 @@ class Usage:
 
     wall: float
     cpu: float
+    #: The part of `cpu` that was not the kernel's.
+    user: float
     peak_bytes: int
     output: str
 
@@ -40,14 +48,28 @@ class Usage:
         return json.loads(self.output)
 
 
+def environment(more: Mapping[str, str]) -> dict[str, str]:
+    """Our own variables and `more`, without those that would hold OpenBLAS to a slower kernel."""
+    return {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")} | dict(more)
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """Holds the programs that are started meanwhile to so many cores, for their I/O as well."""
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def measure(*command: object, env: Mapping[str, str] = ONE_THREAD) -> Usage:
     """Runs a program, by default on one thread. Its log is shown only if it fails."""
     words = [str(word) for word in command]
-    # These would hold OpenBLAS to a slower kernel than the processor has.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
-        child = subprocess.Popen(words, stdout=output, stderr=log, env={**inherited, **env})
+        child = subprocess.Popen(words, stdout=output, stderr=log, env=environment(env))
         _, status, usage = os.wait4(child.pid, 0)
         wall = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -56,25 +78,29 @@ def measure(*command: object, env: Mapping[str, str] = ONE_THREAD) -> Usage:
         if child.returncode != 0:
             sys.exit(f"{' '.join(words)} ended with status {child.returncode}:\n{log.read()}")
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Usage(wall, usage.ru_utime + usage.ru_stime, peak, output.read())
+        return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_utime, peak, output.read())
 
 
 @cache
-def _build(*target: str) -> Path:
-    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", *target]
+def _programs() -> Path:
+    """The folder of the program and the examples, built at once so that they share their crates."""
+    if named := os.environ.get("DUCTUS"):
+        return Path(named).parent
+    command = ["cargo", "build", "--release", "--bins", "--examples"]
+    command.append("--message-format=json-render-diagnostics")
     built = subprocess.run(command, cwd=HERE.parent, check=True, stdout=subprocess.PIPE, text=True)
-    paths = [json.loads(line).get("executable") for line in built.stdout.splitlines()]
-    return Path([path for path in paths if path][-1])
+    paths = [Path(json.loads(line).get("executable") or "") for line in built.stdout.splitlines()]
+    return next(path.parent for path in paths if path.stem == "ductus")
 
 
 def ductus() -> Path:
     """The program: the one that the variable DUCTUS names, or else a fresh release build."""
-    return Path(os.environ.get("DUCTUS") or _build("-p", "ductus", "--bin", "ductus"))
+    return Path(os.environ.get("DUCTUS") or _programs() / "ductus")
 
 
-def example(package: str, name: str) -> Path:
-    """A fresh release build of one of a crate's examples."""
-    return _build("-p", package, "--example", name)
+def example(name: str) -> Path:
+    """One of the crates' examples, from the same build."""
+    return _programs() / "examples" / name
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import HERE, ductus, labels, measure, parser, print_table, subset
+from harness import HERE, LEVELS, ductus, labels, measure, parser, print_table, subset
 
 
 def descriptors(archive: Path) -> int:
@@ -26,24 +26,26 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         pages = subset(data / "icdar2013-train", 0.08, scratch)
-        network, model, archive = scratch / "network", scratch / "model", scratch / "archive"
-        options = ["--labels", pages / "labels.csv", "--patches", 75_000, "--out", network]
-        training = measure(ductus(), "train-network", pages, *options, "--threads", 1, "--json")
+        network, model = scratch / "network", scratch / "model"
+        learn = ["--labels", pages / "labels.csv", "--patches", 150_000, "--out", network, "--json"]
+        trainings = [measure(ductus(), "train-network", pages, *learn, env=e) for _, e in LEVELS]
         options = ["--preset", "gcpr15", "--network", network, "--model-only", "--out", model]
         measure(ductus(), "run", pages, *options)
-        options = ["--model", model / "model.safetensors", "--out", archive]
-        job = measure(ductus(), "run", pages, *options, "--threads", 1)
+        rates = {}
+        for (program, env), training in zip(LEVELS, trainings, strict=True):
+            options = ["--model", model / "model.safetensors", "--out", scratch / program]
+            job = measure(ductus(), "run", pages, *options, env=env)
+            described, learnt = descriptors(scratch / program), training.json()["patches"]
+            rates[program] = (described / job.cpu, learnt / training.cpu)
         page = pages / next(iter(labels(pages)))
         peer = measure(sys.executable, HERE / "network_torch.py", "speed", network, page).json()
-        rates = [
-            ("Descriptors", descriptors(archive) / job.cpu, peer["describe"]),
-            ("Training", training.json()["patches"] / training.cpu, peer["train"]),
-        ]
-    print_table(
-        "The network, in patches a second",
-        ["Work", "ductus", f"PyTorch {peer['version']}", "Ratio"],
-        [(work, f"{ours:,.0f}", f"{its:,.0f}", f"{ours / its:.1f}") for work, ours, its in rates],
-    )
+    its = rates[f"PyTorch {peer['version']}"] = (peer["describe"], peer["train"])
+    rows = [
+        (program, *(f"{a:,.0f} ({a / b:.1f})" for a, b in zip(pair, its, strict=True)))
+        for program, pair in rates.items()
+    ]
+    title = "The network, in patches a second and as a multiple of PyTorch's"
+    print_table(title, ["Program", "Descriptors", "Training"], rows)
 
 
 if __name__ == "__main__":

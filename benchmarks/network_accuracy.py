@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import ductus, labels, measure, parser, print_table
 
-SHORT_TRAINING = 100_000
+SHORT_TRAINING = 200_000
 
 
 def train(pages: Path, out: Path, *options: object) -> tuple[float, float | None]:
@@ -42,6 +42,15 @@ def presets(data: Path, network: Path) -> None:
     shared = ["--network", network, "--train-on", training, "--preset"]
     runs: dict[str, list[object]] = {
         "`gcpr15`": ["gcpr15"],
+        "`gcpr15`, uncentred": [
+            "gcpr15",
+            "--normalisation",
+            "kl",
+            "--components",
+            100,
+            "--relevance",
+            68,
+        ],
         "`best`": ["best", *writers],
         "`best`, whitened on the test pages": ["best", *writers, "--whiten-on", test],
     }
@@ -89,7 +98,9 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--tables", nargs="+", choices=tables, default=tables)
     arguments.add_argument("--network", type=Path, help="keep the presets' network in this file")
-    arguments.add_argument("--patches", type=int, default=200_000, help="for unlabelled trainings")
+    arguments.add_argument(
+        "--patches", type=int, default=1_000_000, help="for unlabelled trainings"
+    )
     args = arguments.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

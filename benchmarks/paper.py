@@ -119,7 +119,7 @@ def score(training: Path, test: Path, seeds: int, scratch: Path) -> Results:
         ],
     }
     (scratch / "plan.json").write_text(json.dumps(plan))
-    program = harness.example("ductus-variants", "variants")
+    program = harness.example("variants")
     lines = measure(program, scratch / "plan.json", env={}).output.splitlines()
     results: Results = defaultdict(list)
     for variant, line in zip([v for group in groups.values() for v in group], lines, strict=True):

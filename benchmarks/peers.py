@@ -106,8 +106,12 @@ def em(scratch: Path) -> object:
         baseline.COMPONENTS, covariance_type="diag", init_params="random_from_data", tol=0
     ).set_params(means_init=mixture.means, precisions_init=1 / mixture.variances)
     # A fit also starts and ends with work that is no pass, which the difference removes.
-    short, long = (seconds(partial(fitter.set_params(max_iter=n).fit, rows)) for n in (1, 4))
-    return {"rows": len(rows), "NumPy, in blocks": numpy, "scikit-learn": (long - short) / 3}
+    fits = [
+        [seconds(partial(fitter.set_params(max_iter=n).fit, rows)) for _ in range(3)]
+        for n in (1, 7)
+    ]
+    short, long = map(min, fits)
+    return {"rows": len(rows), "NumPy, in blocks": numpy, "scikit-learn": (long - short) / 6}
 
 
 def main() -> None:

@@ -65,7 +65,7 @@ def crowd(_: Path, scratch: Path) -> None:
             folder.mkdir(parents=True)
         os.close(os.open(folder / f"page-{number:07}.tif", os.O_CREAT))
     ductus, address = harness.ductus(), free_address()
-    program = harness.example("ductus", "crowd")
+    program = harness.example("crowd")
     # This sample makes 512 tasks in each of the 25 passes.
     job = [scratch / "million", "--preset", "wacv14", "--train-sample", 102_400_000]
     serve = ["--out", scratch / "crowd", "--listen", address, "--local-workers", 0]

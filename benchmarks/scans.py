@@ -1,7 +1,8 @@
 """Times decoding a colour page to grey beside OpenCV and Pillow, and measures its peak memory.
 
 Each time is the mean processor time of decoding the file again in a process that has decoded it
-once, as in a job, on one thread and with reading the file included.
+once, as in a job, on one thread and with reading the file included. "Whole page" goes on to its
+vector, as `ductus run --model` does.
 """
 
 import sys
@@ -11,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from harness import Usage, example, measure, parser, print_table
+from harness import Usage, ductus, example, measure, parser, print_table
 
 REPEATS = 4
 
@@ -28,6 +29,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "group4.tif": {"compression": "group4"},
     "colour.png": {"compress_level": 1},
     "lossy.jp2": {"irreversible": True, "mct": 1, "quality_layers": [20]},
+    "lossless.jp2": {"mct": 1},
     "jpeg.pdf": {"quality": 90},
 }
 
@@ -78,6 +80,20 @@ def best_run(*command: object) -> Usage:
     return min(measure(*command), measure(*command), key=lambda run: run.cpu)
 
 
+def whole_page(path: Path, model: Path) -> float:
+    """The seconds that a job takes for each further copy of this page."""
+    seconds = []
+    for copies in (1, 1 + REPEATS):
+        with tempfile.TemporaryDirectory(dir=path.parent) as name:
+            scans = Path(name, "scans")
+            scans.mkdir()
+            for number in range(copies):
+                (scans / f"{number}{path.suffix}").hardlink_to(path)
+            job = ["run", scans, "--model", model, "--out", Path(name, "out"), "--strict"]
+            seconds.append(measure(ductus(), *job).cpu)
+    return (seconds[1] - seconds[0]) / REPEATS
+
+
 def main() -> None:
     """Prints a table for each size."""
     options = parser(__doc__)
@@ -85,10 +101,12 @@ def main() -> None:
     options.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     arguments = options.parse_args()
     source = min((arguments.data / "iam-forms").glob("*.jpg"))
-    decode = example("ductus-scan", "decode")
+    decode = example("decode")
 
     # Images are handled in another process, or its memory would be counted as the decoder's.
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as helper:
+        model = Path(scratch, "model")
+        measure(ductus(), "run", source.parent, "--model-only", "--out", model)
         for size in arguments.sizes:
             rows = []
             for kind in arguments.kinds:
@@ -100,9 +118,11 @@ def main() -> None:
                 beside = [f"{1e3 * peer:.0f}" for peer in peers] or ["", ""]
                 ratio = f"{min(peers) / ours:.1f}" if peers else ""
                 megabytes = [f"{n / 1e6:.1f}" for n in (path.stat().st_size, once.peak_bytes)]
-                rows.append([kind, f"{1e3 * ours:.0f}", *beside, ratio, *megabytes])
+                whole = f"{1e3 * whole_page(path, model / 'model.safetensors'):.0f}"
+                rows.append([kind, f"{1e3 * ours:.0f}", *beside, ratio, whole, *megabytes])
                 path.unlink()
-            header = ["File", "ductus, ms", "OpenCV", "Pillow", "Ratio", "File, MB", "Peak, MB"]
+            header = ["File", "ductus, ms", "OpenCV", "Pillow", "Ratio", "Whole page, ms"]
+            header += ["File, MB", "Peak, MB"]
             print_table(f"Decoding to grey, {size}", header, rows)
 
 

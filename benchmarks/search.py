@@ -1,13 +1,12 @@
-"""Times `ductus search` beside FAISS, one thread each, and the other answers as archives grow.
+"""Times `ductus search` beside FAISS, one thread each.
 
 Every FAISS index proposes a shortlist that is then scored exactly, from the same mapped shards as
 ours, and is given the cheapest settings that reach the recall. The archive takes 10 GB of disk.
 """
 
-import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,33 +16,17 @@ from threadpoolctl import threadpool_limits
 
 import grown
 import harness
-from harness import ductus, measure, print_table
+from harness import LEVELS, ONE_THREAD, ductus, measure, print_table
 
 RECALL = 0.99
 TOP = 10
 QUERIES = 100
 
 
-def best_of(runs: int, *arguments: object) -> harness.Usage:
+def best_of(runs: int, *arguments: object, env: Mapping[str, str] = ONE_THREAD) -> harness.Usage:
     """The quickest of a few runs of ductus."""
-    return min((measure(ductus(), *arguments) for _ in range(runs)), key=lambda run: run.cpu)
-
-
-def growth(archives: dict[int, Path]) -> None:
-    """Prints the time and memory of each command on archives of several sizes."""
-    commands = {
-        "search, making the index": ["search", "w000001_1"],
-        "search": ["search", "w000001_1"],
-        "search --rerank": ["search", "w000001_1", "--rerank"],
-        "identify": ["identify", "w000001_1", "--labels", "prefix"],
-        "calibrate": ["calibrate", "--labels", "prefix"],
-        "cluster": ["cluster"],
-    }
-    rows = []
-    for name, (command, *rest) in commands.items():
-        runs = [measure(ductus(), command, archive, *rest) for archive in archives.values()]
-        rows.append([name, *(f"{run.cpu:.2f} s" for run in runs)])
-    print_table("Processor time", ["Command", *(f"{n:,} pages" for n in archives)], rows)
+    usages = (measure(ductus(), *arguments, env=env) for _ in range(runs))
+    return min(usages, key=lambda run: run.cpu)
 
 
 def beside_faiss(archive: Path) -> None:
@@ -62,13 +45,17 @@ def beside_faiss(archive: Path) -> None:
         return sum(len(t & set(f)) for t, f in zip(truth, found, strict=True)) / (TOP * QUERIES)
 
     measure(ductus(), "search", archive, ids[0])
-    one = best_of(3, "search", archive, ids[0])
-    many = best_of(3, "search", archive, *(ids[page] for page in asked), "--json")
     number = {page: at for at, page in enumerate(ids)}
-    found = [[number[match["id"]] for match in answer["matches"]] for answer in many.json()]
-    ours = (many.cpu - one.cpu) / (QUERIES - 1)
     size = sum(file.stat().st_size for file in (archive / "index").iterdir())
-    table = [["ductus", f"{recall(found):.3f}", f"{1000 * ours:.1f}", f"{size / 1e6:.0f}", ""]]
+    table, times, wholes = [], [], []
+    for program, env in LEVELS:
+        wholes.append(best_of(3, "search", archive, ids[0], env=env).cpu)
+        many = best_of(3, "search", archive, *(ids[page] for page in asked), "--json", env=env)
+        found = [[number[match["id"]] for match in answer["matches"]] for answer in many.json()]
+        times.append((many.cpu - wholes[-1]) / (QUERIES - 1))
+        cells = [f"{recall(found):.3f}", f"{1000 * times[-1]:.1f}", f"{size / 1e6:.0f}"]
+        table.append([program, *cells, f"{times[-1] / times[0]:.1f}"])
+    ours, whole = times[0], wholes[0]
 
     def signs(vectors: grown.Rows) -> object:
         return np.packbits(vectors > 0, axis=1)
@@ -105,14 +92,13 @@ def beside_faiss(archive: Path) -> None:
         cells = [f"{reached:.3f}", f"{1000 * theirs:.1f}", f"{len(serialise(index)) / 1e6:.0f}"]
         table.append([f"FAISS {name}", *cells, f"{theirs / ours:.1f}"])
 
-    title = f"{len(ids):,} vectors; a whole `ductus search` of one id takes {1000 * one.cpu:.0f} ms"
+    title = f"{len(ids):,} vectors; a whole `ductus search` of one id takes {1000 * whole:.0f} ms"
     print_table(title, ["Index", "Recall@10", "ms a query", "MB", "Its time / ours"], table)
 
 
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--pages", type=int, default=100_000, help="vectors beside FAISS")
-    parser.add_argument("--growth", action="store_true", help="also time 2,000 and 20,000 pages")
     options = parser.parse_args()
 
     scans = options.data / "icdar2013-test"
@@ -122,17 +108,8 @@ def main() -> None:
         measure(ductus(), "run", scans, "--out", real, env={})
         whole = best_of(5, "search", real, min((options.data / "icdar2013-train").glob("*.tif")))
         print(f"A whole search of a new scan among 1,000 pages: {1000 * whole.cpu:.0f} ms")
-
-        def archive_of(pages: int) -> Path:
-            grown.grow(real, harness.labels(scans), pages, scratch / str(pages))
-            return scratch / str(pages)
-
-        if options.growth:
-            archives = {pages: archive_of(pages) for pages in (2_000, 20_000)}
-            growth(archives)
-            for archive in archives.values():
-                shutil.rmtree(archive)
-        beside_faiss(archive_of(options.pages))
+        grown.grow(real, harness.labels(scans), options.pages, scratch / "grown")
+        beside_faiss(scratch / "grown")
 
 
 if __name__ == "__main__":

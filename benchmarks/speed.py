@@ -2,20 +2,19 @@
 
     python benchmarks/speed.py DATA [NAME...] [--share 0.1]
 
-DUCTUS_SIMD=avx2 switches our AVX-512 off, while the peers keep theirs. DUCTUS names a binary
-to time in place of a fresh build. Run it on an otherwise idle machine.
+Where the processor has AVX-512, ductus is also timed without it; the peers always keep theirs.
+DUCTUS names a binary to time in place of a fresh build. Run it on an otherwise idle machine.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import harness
-from harness import Usage, measure, print_table
+from harness import LEVELS, ONE_THREAD, Usage, measure, print_table
 
 PEERS = (sys.executable, harness.HERE / "peers.py")
 #: Makes glibc keep freed memory. OpenCV otherwise spends much of its time on page faults.
@@ -29,7 +28,7 @@ class Bench:
     data: Path
     share: float
     scratch: Path
-    runs: dict[tuple[object, ...], Usage] = field(default_factory=dict)
+    scripts: dict[tuple[object, ...], Usage] = field(default_factory=dict)
 
     def pages(self, name: str, most: float = 1) -> Path:
         return harness.subset(self.data / name, min(self.share, most), self.scratch)
@@ -38,43 +37,40 @@ class Bench:
         """The inputs of the paper's protocol."""
         return self.pages("icdar2013-test"), "--train-on", self.pages("icdar2013-train")
 
-    def once(self, *command: object, env: dict[str, str] = harness.ONE_THREAD) -> Usage:
-        """Runs a job into a new folder, unless it has been run."""
-        if command not in self.runs:
-            with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-                self.runs[command] = measure(*command, "--out", Path(folder) / "out", env=env)
-        return self.runs[command]
+    def job(self, *command: object, env: Mapping[str, str] = ONE_THREAD) -> Usage:
+        """Runs a job into a new folder."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            return measure(*command, "--out", Path(folder) / "out", env=env)
 
-    def job(self, *arguments: object, threads: int = 1) -> Usage:
-        return self.once(harness.ductus(), "run", *arguments, "--threads", threads, env={})
-
-    def describe(self, name: str, most: float) -> tuple[Path, int, list[float]]:
+    def describe(self, name: str, most: float) -> tuple[Path, int, dict[str, list[float]]]:
         """Our SIFT on some of a set: the folder of results, the pages, wall and CPU seconds."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         pages = measure(*PEERS, "convert", self.pages(name, most), folder).json()
-        program = harness.example("ductus-features", "sift_pages")
-        return folder, pages, measure(program, *sorted(folder.glob("*.png"))).json()
+        command = [harness.example("sift_pages"), *sorted(folder.glob("*.png"))]
+        return folder, pages, {name: measure(*command, env=env).json() for name, env in LEVELS}
 
     def against_script(self, title: str, inputs: tuple[object, ...], preset: str) -> None:
-        ours = self.job(*inputs, "--preset", preset)
-        script = self.once(sys.executable, harness.HERE / "baseline.py", *inputs)
-        runs = {f"ductus, `{preset}`": ours, "OpenCV and NumPy": script}
-        print_jobs(title, runs, ours)
+        job = (harness.ductus(), "run", *inputs, "--preset", preset)
+        runs = {name: self.job(*job, env=env) for name, env in LEVELS}
+        if inputs not in self.scripts:
+            self.scripts[inputs] = self.job(sys.executable, harness.HERE / "baseline.py", *inputs)
+        print_jobs(title, runs | {"OpenCV and NumPy": self.scripts[inputs]})
 
 
 def ratios(times: Sequence[float], units: Sequence[float]) -> list[str]:
     return [f"{time / unit:.2f}" for time, unit in zip(times, units, strict=True)]
 
 
-def print_jobs(title: str, runs: dict[str, Usage], unit: Usage) -> None:
-    header = ["Program", "Wall, s", "CPU, s", "Peak, MB", "Wall ratio", "CPU ratio"]
+def print_jobs(title: str, runs: dict[str, Usage]) -> None:
+    unit = next(iter(runs.values()))
+    header = ["Program", "Wall, s", "CPU, s", "Peak, MB", "Wall ratio", "CPU ratio", "User ratio"]
     rows = [
         (
             name,
             f"{run.wall:.1f}",
             f"{run.cpu:.1f}",
             run.peak_bytes // 10**6,
-            *ratios((run.wall, run.cpu), (unit.wall, unit.cpu)),
+            *ratios((run.wall, run.cpu, run.user), (unit.wall, unit.cpu, unit.user)),
         )
         for name, run in runs.items()
     ]
@@ -85,8 +81,8 @@ def em(bench: Bench) -> None:
     folder, _, _ = bench.describe("icdar2013-train", 0.2)
     peers = measure(*PEERS, "em", folder).json()
     rows = peers.pop("rows")
-    rate = measure(harness.example("ductus-gmm", "em_pass"), folder / "rows.bin", 128, 100).json()
-    times = {"ductus": rows / rate, **peers}
+    command = [harness.example("em_pass"), folder / "rows.bin", 128, 100]
+    times = {name: rows / measure(*command, env=env).json() for name, env in LEVELS} | peers
     cells = [(name, f"{1000 * t:.1f}", f"{t / times['ductus']:.2f}") for name, t in times.items()]
     title = f"The best EM pass over {rows:,} descriptors, K = 100, D = 128"
     print_table(title, ["Program", "Wall, ms", "Ratio"], cells)
@@ -96,9 +92,9 @@ def sift(bench: Bench) -> None:
     for name, most in [("icdar2013-test", 0.1), ("medieval", 0.1)]:
         folder, pages, ours = bench.describe(name, most)
         plain = measure(*PEERS, "sift", folder).json()
-        tuned = measure(*PEERS, "sift", folder, env=harness.ONE_THREAD | KEEP_MEMORY).json()
+        tuned = measure(*PEERS, "sift", folder, env=ONE_THREAD | KEEP_MEMORY).json()
         times = {
-            "ductus": ours,
+            **ours,
             "OpenCV": plain["seconds"],
             "OpenCV, tuned malloc": tuned["seconds"],
         }
@@ -108,7 +104,11 @@ def sift(bench: Bench) -> None:
         )
         header = ["Program", "Wall, ms a page", "CPU, ms a page", "Wall ratio", "CPU ratio"]
         rows = [
-            [program, *(f"{1000 * time / pages:.1f}" for time in pair), *ratios(pair, ours)]
+            [
+                program,
+                *(f"{1000 * time / pages:.1f}" for time in pair),
+                *ratios(pair, ours["ductus"]),
+            ]
             for program, pair in times.items()
         ]
         print_table(title, header, rows)
@@ -129,9 +129,18 @@ def colour(bench: Bench) -> None:
 
 
 def threads(bench: Bench) -> None:
-    for preset in ["default", "wacv14"]:
-        one, two = (bench.job(*bench.icdar(), "--preset", preset, threads=n) for n in (1, 2))
-        print_jobs(f"Threads, `{preset}` on ICDAR 2013", {"Two": two, "One": one}, two)
+    jobs = {
+        "default": (bench.pages("icdar2013-test"),),
+        "wacv14": (*bench.icdar(), "--preset", "wacv14"),
+    }
+    for name, job in jobs.items():
+        runs: dict[str, list[Usage]] = {"Two": [], "One": []}
+        for _ in range(3):
+            for count, taken in zip((2, 1), runs.values(), strict=True):
+                with harness.on_cores(count):
+                    taken.append(bench.job(harness.ductus(), "run", *job, "--threads", count))
+        best = {count: min(taken, key=lambda run: run.wall) for count, taken in runs.items()}
+        print_jobs(f"Threads on as many cores, `{name}` on ICDAR 2013, best of three", best)
 
 
 def script(name: str) -> Callable[[Bench], object]:
@@ -151,6 +160,7 @@ BENCHMARKS: dict[str, Callable[[Bench], object]] = {
     "scans": script("scans.py"),
     "search": script("search.py"),
     "network": script("network.py"),
+    "commands": script("commands.py"),
 }
 
 
@@ -162,7 +172,6 @@ def main() -> None:
     if unknown := set(args.names) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
 
-    print(f"SIMD: {os.environ.get('DUCTUS_SIMD', 'the widest that this processor has')}")
     print("A ratio is a row's time divided by the first row's.", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(args.data.resolve(), args.share, Path(scratch))

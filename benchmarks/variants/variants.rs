@@ -50,7 +50,7 @@ fn main() -> Result<()> {
 }
 
 fn describe(paths: &[PathBuf]) -> Result<Vec<Descriptors>> {
-    let page = |path| anyhow::Ok(sift::describe(&Scan::open(&std::fs::read(path)?)?.page(0)?));
+    let page = |path| anyhow::Ok(sift::describe(&Scan::open(std::fs::read(path)?)?.page(0)?));
     paths.par_iter().map(|path| page(path).with_context(|| path.display().to_string())).collect()
 }
 
