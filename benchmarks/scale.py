@@ -47,7 +47,11 @@ def workers(data: Path, scratch: Path) -> None:
         "wacv14": [test, "--train-on", train, "--preset", "wacv14"],
     }
     for name, job in jobs.items():
-        one, two = (cluster([*job, "--out", scratch / f"{name}-{n}"], n)[0] for n in (1, 2))
+        runs = []
+        for count in (1, 2):
+            with harness.on_cores(count):
+                runs.append(cluster([*job, "--out", scratch / f"{name}-{count}"], count)[0])
+        one, two = runs
         manifests = {(scratch / f"{name}-{n}/manifest.json").read_bytes() for n in (1, 2)}
         same = "yes" if len(manifests) == 1 else "NO"
         rows.append(

@@ -56,9 +56,9 @@ impl Background {
         (score - self.centre) / self.deviation
     }
 
-    /// The score that a page's nearest stranger is expected at.
-    pub fn threshold(&self) -> f32 {
-        self.centre + self.chance * self.deviation
+    /// The score that lies `factor` times as far out as a page's nearest stranger.
+    pub fn threshold(&self, factor: f32) -> f32 {
+        self.centre + factor * self.chance * self.deviation
     }
 
     /// Whether a score is so high that the two scans probably show one page.

@@ -21,7 +21,7 @@ const DELEGATES: usize = 12;
 
 /// Each page's hand. Hands are numbered from 0, the largest first.
 pub fn hands(gallery: Gallery) -> Vec<u32> {
-    let threshold = Background::of(gallery.rows).threshold();
+    let threshold = Background::of(gallery.rows).threshold(1.0);
     link(gallery.rows, &gallery.neighbours(NEIGHBOURS), threshold)
 }
 

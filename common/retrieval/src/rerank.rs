@@ -23,6 +23,9 @@ use crate::weighted_sum;
 
 const STANDING_WEIGHT: f32 = 0.5;
 const GROUP_WEIGHT: f32 = 0.25;
+/// The least linkage of a group, as a multiple of [`Background::chance`]. A wrong merge costs less
+/// here than in an answer about hands.
+const STRICTNESS: f32 = 0.8;
 /// The plain score's share of the new one.
 const PLAIN_SHARE: f32 = 0.2;
 /// The pages around one query that its search re-ranks.
@@ -54,7 +57,7 @@ impl Reranker {
     fn within(gallery: Gallery, background: &Background) -> Self {
         let rows = gallery.rows;
         let neighbours = gallery.neighbours(NEIGHBOURS);
-        let groups = cluster::link(rows, &neighbours, background.threshold());
+        let groups = cluster::link(rows, &neighbours, background.threshold(STRICTNESS));
         let best: Vec<f32> = neighbours.iter().map(|hits| best_score(background, hits)).collect();
         let context = |(page, hits): (usize, &Vec<Hit>)| {
             let weigh = |hit: &Hit| {

@@ -52,9 +52,10 @@ impl Pages for Jpeg2000<'_> {
     }
 
     fn decode(&self, _: usize) -> Result<GrayImage> {
-        let (halvings, _) = self.plan()?;
-        let image =
-            rusty_jpx::decode_jpx_with(self.0, &DecodeOptions::new().with_reduce(halvings))?;
+        let mut options = DecodeOptions::new().with_reduce(self.plan()?.0);
+        // The plan has bounded the samples, and the decoder's own bound is lower than ours.
+        options.limits.max_samples = MOST_LOSSLESS_SCRATCH / 4;
+        let image = rusty_jpx::decode_jpx_with(self.0, &options)?;
         let size = Size::new(image.width, image.height)?;
         let (layout, components) = channels(&image);
         let plane = |index| Some((image.upsampled(index)?, &image.components[index]));

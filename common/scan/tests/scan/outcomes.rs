@@ -57,3 +57,10 @@ fn headers_foretell_the_pages_and_their_sizes() {
         assert!(scan.page(scan.pages()).is_err(), "{name}");
     }
 }
+
+#[test]
+fn a_lossless_jpeg_2000_keeps_every_pixel_however_large_it_is() {
+    let page = decode(&fixture("large/lossless-90-megapixels.jp2")).unwrap().remove(0);
+    assert_eq!(page.dimensions(), (9500, 9500));
+    assert_eq!([9000, 9001, 9002].map(|x| page.get_pixel(x, 9002)[0]), [128, 0, 128]);
+}
