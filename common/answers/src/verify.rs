@@ -245,7 +245,8 @@ fn sha256(bytes: &[u8]) -> String {
 }
 
 impl Verification {
-    /// Each page of a pair that is new to the model moves its score half of the way from one fit to the other.
+    /// Each page of a pair that is new to the model moves its score half of the way from one
+    /// fit to the other.
     fn weigh(&mut self, calibration: &Calibration) {
         let damped = |page: &Exhibit| calibration.variation.damp(&page.vector);
         let questioned = damped(&self.questioned);

@@ -92,13 +92,13 @@ impl Earlier {
         let has_moved = are_apart(&listing.root, &manifest.root);
         for file in &listing.files {
             let found = self.find(&listing.root, &file.file);
-            // Volumes number their files alike. A scan that has moved has kept its size.
-            let is_another = |record: &PageRecord| record.page.bytes != file.bytes;
-            if has_moved && self.records[found.clone()].iter().any(is_another) {
+            // Volumes number their files alike. A scan that has moved has kept its size and age.
+            let is_another = |record: &PageRecord| !file.is_unchanged(&record.page);
+            let others = self.records[found.clone()].iter().filter(|r| is_another(r)).count();
+            if has_moved && others > 0 {
                 continue;
             }
-            changed +=
-                self.records[found.clone()].iter().filter(|r| !file.is_unchanged(&r.page)).count();
+            changed += others;
             present[found].fill(true);
         }
         let (removed, total) = (present.iter().filter(|&&found| !found).count(), present.len());
