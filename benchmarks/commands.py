@@ -110,7 +110,7 @@ def requests(archive: Path, scan: Path) -> Iterator[tuple[str, str]]:
         taken, start = time.perf_counter() - start, time.perf_counter()
         return f"{1000 * taken:,.0f} ms"
 
-    words, pipe = [ductus(), "serve", archive], subprocess.PIPE
+    words, pipe = [str(ductus()), "serve", str(archive)], subprocess.PIPE
     env = harness.environment(harness.ONE_THREAD)
     with subprocess.Popen(words, stdout=pipe, stderr=pipe, env=env, text=True) as server:
         try:
