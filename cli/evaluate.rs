@@ -58,10 +58,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let [low, high] = measure.interval.map_or(Default::default(), |ends| ends.map(show));
         [text(&measure.name), number(show(measure.value)), number(low), number(high)]
     });
-    args.format.print(&summary, ["measure", "value", "95% from", "to"], rows)?;
-    args.format.remark(&benchmark.protocol(&evaluation))?;
-
-    // The files come last, so that a wrong path does not cost the figures.
+    // A wrong path must not cost the figures, nor a closed pipe the files.
+    let printed = (args.format.print(&summary, ["measure", "value", "95% from", "to"], rows))
+        .and_then(|()| args.format.remark(&benchmark.protocol(&evaluation)));
     if let Some(path) = &args.report {
         let report = ductus_web::report::evaluation(&collection, &benchmark, &evaluation);
         write_file(path, |file| file.write_all(report.as_bytes()))?;
@@ -69,5 +68,5 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if let Some(path) = &args.distances {
         write_file(path, |file| benchmark.write_distances(file))?;
     }
-    Ok(())
+    Ok(printed?)
 }

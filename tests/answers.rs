@@ -132,6 +132,12 @@ fn known_writers_are_measured_named_and_grouped() {
     let cosine = ductus_numeric::dot(&stored[rows[2][0]], &stored[rows[5][0]]);
     assert!((rows[2][6].parse::<f32>().unwrap() - (1.0 - cosine)).abs() < 1e-5);
 
+    let mut unread = ductus(dir, "evaluate out --labels hands.csv --distances unread.csv");
+    let mut unread = unread.stdout(Stdio::piped()).spawn().unwrap();
+    drop(unread.stdout.take());
+    assert!(unread.wait().unwrap().success());
+    assert_eq!(fs::read_to_string(dir.join("unread.csv")).unwrap(), matrix);
+
     new_scan(dir, "known.png", 3, 9);
     let named = json(dir, "identify out w005_4.png known.png w012_1.png --labels hands.csv");
     assert_eq!(
