@@ -19,7 +19,6 @@ use crate::progress::Progress;
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(20);
 /// How many times the accuracy is logged on the way.
 const REPORTS: u64 = 10;
-const VOLUME_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 #[command(after_help = "After an interruption, the same command goes on from FILE.checkpoint.")]
@@ -108,7 +107,7 @@ fn read_corpus(args: &Args) -> anyhow::Result<Corpus> {
     };
     let pages =
         listing.files.par_iter().map(count).collect::<anyhow::Result<Vec<Vec<_>>>>()?.concat();
-    let volumes = Volumes::new(VOLUME_BYTES);
+    let volumes = Volumes::default();
     let read = |index: usize| read_ink(&volumes, &listing.root, &pages[index]);
     info!("Sampling the {} pages in {}", HumanCount(pages.len() as u64), listing.root);
     let Some(source) = &args.labels else {

@@ -12,9 +12,6 @@ use rayon::prelude::*;
 
 use crate::{AnswerError, index};
 
-/// The most bytes of multi-page scans that are kept open, beside the latest.
-const VOLUME_BYTES: u64 = 1 << 30;
-
 /// An archive, ready for questions.
 pub struct Collection {
     pub(crate) archive: Archive,
@@ -46,7 +43,7 @@ impl Collection {
         let mut by_id: Vec<usize> = (0..pages.len()).collect();
         by_id.sort_by_key(|&page| &pages[page].id);
         let scans = scans.unwrap_or_else(|| manifest.root.clone());
-        let (volumes, model, index) = (Volumes::new(VOLUME_BYTES), Lazy::new(), Lazy::new());
+        let (volumes, model, index) = (Volumes::default(), Lazy::new(), Lazy::new());
         Ok(Self { archive, scans, pages, by_id, vectors, volumes, model, index })
     }
 

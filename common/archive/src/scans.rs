@@ -38,6 +38,13 @@ struct Volume {
     scan: Mutex<Option<Opened>>,
 }
 
+impl Default for Volumes {
+    /// For a command that has no memory budget.
+    fn default() -> Self {
+        Self::new(1 << 30)
+    }
+}
+
 impl Volumes {
     /// Keeps one volume of any size, and more while together they stay within `capacity` bytes.
     pub fn new(capacity: u64) -> Self {

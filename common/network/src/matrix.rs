@@ -1,6 +1,7 @@
 //! Matrices whose rows are whole, aligned vectors, and their product.
 
 use bytemuck::{Pod, Zeroable};
+use ductus_numeric::has_many_registers;
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
@@ -133,12 +134,6 @@ pub(crate) fn add_product<S: Simd>(
             add_columns::<S, 1>(simd, c, (a, stride), b)
         };
     }
-}
-
-/// Whether 32 whole vectors fit the registers, as with AVX-512, and not just 8.
-#[inline(always)]
-pub(crate) fn has_many_registers<S: Simd>() -> bool {
-    S::f32s::LEN == LANES
 }
 
 /// [`add_product`] for the first `WIDE` vectors of each row of C and B. Returns their number.

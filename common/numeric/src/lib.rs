@@ -3,7 +3,7 @@
 mod simd;
 mod vector;
 
-pub use simd::{available_levels, level};
+pub use simd::{available_levels, has_many_registers, level};
 pub use vector::{dot, normalise};
 
 /// At most `most` of the numbers below `count`, evenly spread.

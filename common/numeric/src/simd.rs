@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, prelude::*};
 
 /// The level that every kernel dispatches on: the widest that this processor has.
 ///
@@ -17,6 +17,12 @@ pub fn level() -> Level {
             .map_or_else(Level::new, |(_, level)| level)
     });
     *LEVEL
+}
+
+/// Whether the registers hold 32 vectors of 16 floats, as AVX-512's do, and so larger tiles.
+#[inline(always)]
+pub fn has_many_registers<S: Simd>() -> bool {
+    S::f32s::LEN == 16
 }
 
 /// Every level that this processor can run, by name, widest first.

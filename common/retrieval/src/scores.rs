@@ -96,7 +96,7 @@ struct Span([f32; SPAN]);
 #[simd]
 fn panel<S: Simd>(simd: S, queries: &[&[f32]], rows: &[&[f32]]) -> Vec<f32> {
     // A tile's sums fill most of the registers: AVX-512 has 32, and AVX2 has 16.
-    if S::f32s::LEN == 16 {
+    if ductus_numeric::has_many_registers::<S>() {
         tiled::<S, 6, 4>(simd, queries, rows)
     } else {
         tiled::<S, 4, 3>(simd, queries, rows)
@@ -191,7 +191,8 @@ mod tests {
 
     #[test]
     fn every_level_matches_f64_on_ragged_shapes() {
-        for (queries, pages, dimensions) in [(1, 1, 3), (5, 7, 1037), (9, 47, 2100)] {
+        for (queries, pages, dimensions) in [(1, 1, 3), (5, 7, 1037), (9, 47, 2100), (20, 9, 1100)]
+        {
             let population = Population::new(1, &[queries + pages], dimensions, 0.5);
             let rows = population.rows();
             let (queries, gallery) = rows.split_at(queries);

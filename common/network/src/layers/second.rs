@@ -8,12 +8,13 @@
 //! Both are weighted sums of 5 × 5 squares of vectors. The errors are listed by filter for the
 //! first and by position for the second, so that either sum can stay in registers.
 
+use ductus_numeric::has_many_registers;
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::pool::winner;
 use crate::architecture::{Architecture, FILTERS, KERNEL};
-use crate::matrix::{LANES, Lanes, has_many_registers};
+use crate::matrix::{LANES, Lanes};
 use crate::parameters::Layer;
 
 /// An error, and where the square that it weights begins.
