@@ -10,6 +10,7 @@ mod inspect;
 mod join_file;
 mod output;
 mod progress;
+mod remedy;
 mod run;
 mod runtime;
 mod search;
@@ -75,7 +76,7 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            tracing::error!("{error:#}");
+            tracing::error!("{}", remedy::explain(&error));
             ExitCode::FAILURE
         }
     }

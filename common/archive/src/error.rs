@@ -42,13 +42,13 @@ pub enum ArchiveError {
         input: String,
     },
     /// A folder with no manifest and no job.
-    #[error("{0} is not a ductus archive: make one with `ductus run SCANS --out {0}`")]
+    #[error("{0} is not a ductus archive: run a job on some scans to make one")]
     NotAnArchive(Location),
     /// A job that has not written its manifest yet.
-    #[error("the job in {0} is unfinished: wait for it, or give the same `ductus run` again")]
+    #[error("the job in {0} is unfinished: wait for it, or resume it")]
     Unfinished(Location),
-    /// The result of `--model-only`.
-    #[error("{0} holds a model but no pages: give the same `ductus run` without --model-only")]
+    /// The result of a job that only trained.
+    #[error("{0} holds a model but no pages: run the whole job there")]
     ModelOnly(Location),
     /// An archive from a later release.
     #[error("{0} has format {1}, and this ductus reads up to {FORMAT_VERSION}: upgrade ductus")]
@@ -61,10 +61,16 @@ pub enum ArchiveError {
         /// What is wrong with it.
         cause: String,
     },
+    /// A model or a page table that is not what the manifest says, which only retraining makes again.
+    #[error(
+        "{0} is damaged: it is missing or does not match the manifest. Restore it, or retrain the \
+         archive"
+    )]
+    Lost(Location),
     /// A shard that is not what the manifest says.
     #[error(
-        "{0} is missing or does not match its checksum: delete it and give the same `ductus run` \
-         again, which encodes its pages anew"
+        "{0} is missing or does not match its checksum: delete it and run the job again, which \
+         encodes its pages anew"
     )]
     DamagedShard(Location),
     /// An output folder with files that are not ours.

@@ -9,8 +9,6 @@ pub const FORMAT_VERSION: u64 = 1;
 pub(crate) const FORMAT: &str = "ductus-archive";
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const MODEL: &str = "model.safetensors";
-pub(crate) const LOST: &str = "it is missing or does not match the manifest. Restore it, or give \
-                               `ductus run` again with --retrain";
 pub(crate) const SHARDS: &str = "shards";
 
 /// The contents of `manifest.json`.
@@ -110,7 +108,7 @@ impl Manifest {
     pub(crate) fn read_table(&self, folder: &Location) -> Result<Vec<PageRecord>, ArchiveError> {
         let file = folder.join(&self.table_name());
         let bytes = file.read_if_present()?.filter(|bytes| checksum(bytes) == self.table_blake3);
-        let bytes = bytes.ok_or_else(|| ArchiveError::damaged(&file, LOST))?;
+        let bytes = bytes.ok_or_else(|| ArchiveError::Lost(file.clone()))?;
         let rows = shard::from_csv(&bytes).map_err(|cause| ArchiveError::damaged(&file, cause))?;
         let record = |TableRow { file, index, count, bytes, modified, skipped }| PageRecord {
             page: Page { file, index, count, bytes, modified },

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::{
     ArchiveError, Location, Manifest, PageRecord, Row, Shard, Skipped, Vectors, checksum, lock,
-    manifest::{LOST, MODEL, SHARDS},
+    manifest::{MODEL, SHARDS},
     storage::Kind,
 };
 
@@ -63,7 +63,7 @@ impl Archive {
                 return Ok(bytes);
             }
         }
-        Err(ArchiveError::damaged(&self.location.join(MODEL), LOST))
+        Err(ArchiveError::Lost(self.location.join(MODEL)))
     }
 
     /// The page of every vector, shard after shard.

@@ -39,7 +39,9 @@ impl Earlier {
             Ok(Self { archive, records })
         };
         match read() {
-            Err(ArchiveError::Damaged { .. }) if job.retrain && job.scope != Scope::ModelOnly => {
+            Err(ArchiveError::Damaged { .. } | ArchiveError::Lost(_))
+                if job.retrain && job.scope != Scope::ModelOnly =>
+            {
                 Ok(Self::default())
             }
             other => Ok(other?),

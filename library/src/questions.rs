@@ -1,0 +1,3 @@
+//! The questions that a finished archive answers.
+
+pub use ductus_answers::*;
