@@ -16,6 +16,11 @@ pub(crate) struct Component {
 }
 
 impl Component {
+    /// The left, top, right and bottom of its box, if the lines are rows.
+    pub fn bounds(&self) -> [u32; 4] {
+        [self.start, self.first_line, self.end, self.last_line + 1]
+    }
+
     /// Its extent along the lines.
     pub fn width(&self) -> u32 {
         self.end - self.start

@@ -1,19 +1,23 @@
 //! Finds the writing on a page, and its size.
 //!
-//! [`find`] reads the pixels once for the levels of paper and ink in small blocks, and then only
+//! [`Finder::find`] reads the pixels once for the levels of paper and ink in small blocks, and then only
 //! where there are marks, to cut them out as runs. All later steps work on the runs, so they cost
 //! in proportion to the writing and not to the page.
 
+mod binarise;
 mod blocks;
 mod clutter;
 mod components;
 mod cut;
+mod finder;
+mod frame;
 mod limits;
 mod marks;
 mod render;
 mod rules;
 mod runs;
 mod size;
+mod turn;
 mod verdict;
 
 #[cfg(test)]
@@ -21,7 +25,9 @@ mod tests;
 
 use image::GrayImage;
 
-use crate::marks::Marks;
+pub use crate::finder::Finder;
+use crate::frame::Frame;
+pub use crate::marks::{Mark, Marks, Span, Split};
 use crate::runs::Runs;
 
 /// The usual text size, in stroke widths.
@@ -36,45 +42,76 @@ pub enum NoWriting {
     /// There are marks, but they are not pen strokes, or not enough for a word.
     #[error("no writing: only specks, lines, borders or a stray mark")]
     Clutter,
+    /// There is text, but none of it was written by hand.
+    #[error("no handwriting: only print or type")]
+    OnlyPrint,
 }
 
-/// The writing on a page. Positions and lengths are in the page's pixels, and the pixel (x, y)
-/// covers the square from there to (x + 1, y + 1).
+/// The writing on a page. Positions and lengths are in pixels as large as the scan's, and the pixel
+/// (x, y) covers the square from there to (x + 1, y + 1). Once the ink has been turned or levelled,
+/// they are in its new frame, and [`Ink::to_scan`] leads back.
 #[derive(Clone, Debug)]
 pub struct Ink {
     rows: Runs,
     columns: Runs,
     /// The page's pixels in one pixel of the runs.
     step: f32,
-    dimensions: (u32, u32),
+    frame: Frame,
     light_on_dark: bool,
     stroke_width: f32,
     text_size: f32,
 }
 
-/// Finds the writing, dark on light or light on dark, and leaves out stains, borders, ruled lines
-/// and specks.
+/// The ink that [`Finder::V1`] finds.
 pub fn find(page: &GrayImage) -> Result<Ink, NoWriting> {
-    let Marks { runs, step, pen, light_on_dark, mottled } = marks::find(page)?;
-    let marked = runs.len();
-    let (rows, columns) = clutter::remove(runs, pen);
-    let stroke_width = size::stroke_width(&rows, &columns);
-    let text_size = step * size::text_size(&rows, &columns, stroke_width);
-    let (stroke_width, dimensions) = (step * stroke_width, page.dimensions());
-    let ink = Ink { rows, columns, step, dimensions, light_on_dark, stroke_width, text_size };
-    if verdict::is_writing(&ink, marked, mottled) { Ok(ink) } else { Err(NoWriting::Clutter) }
+    Finder::V1.find(page)
 }
 
-/// The most bytes that [`find`] takes for a page of this many pixels, beside the page.
+/// The most bytes that [`Finder::find`] takes for a page of this many pixels, beside the page.
 pub fn memory(pixels: u64) -> u64 {
     // A run is held along both axes, and in between as two changes and a label.
     (1 << 20) + pixels / 2 + 80 * pixels.min(cut::MOST_RUNS as u64)
 }
 
 impl Ink {
-    /// The page's width and height.
+    /// The ink of these `rows` and `columns`, which are one image, with its sizes.
+    fn measured(rows: Runs, columns: Runs, step: f32, frame: Frame, light_on_dark: bool) -> Self {
+        let stroke_width = size::stroke_width(&rows, &columns);
+        let text_size = step * size::text_size(&rows, &columns, stroke_width);
+        let stroke_width = step * stroke_width;
+        Self { rows, columns, step, frame, light_on_dark, stroke_width, text_size }
+    }
+
+    /// Other ink on the same grid, with its own sizes.
+    fn with_rows(&self, rows: Runs) -> Self {
+        let columns = rows.transposed();
+        Self::measured(rows, columns, self.step, self.frame, self.light_on_dark)
+    }
+
+    /// The width and height of the page, as it has been turned and levelled.
     pub fn dimensions(&self) -> (u32, u32) {
-        self.dimensions
+        self.frame.dimensions
+    }
+
+    /// Where a point (x, y) of this ink lies on the scan in which it was found.
+    pub fn to_scan(&self, point: [f32; 2]) -> [f32; 2] {
+        self.frame.from_scan.inverse().apply(point.map(f64::from)).map(|place| place as f32)
+    }
+
+    /// Where a point (x, y) of the scan lies in this ink. It undoes [`Ink::to_scan`].
+    pub fn from_scan(&self, point: [f32; 2]) -> [f32; 2] {
+        self.frame.from_scan.apply(point.map(f64::from)).map(|place| place as f32)
+    }
+
+    /// The side of the squares that the ink is made of: finer than the pixels of a coarse scan,
+    /// and coarser than those of a fine one.
+    pub fn pixel_size(&self) -> f32 {
+        self.step
+    }
+
+    /// The area that the ink covers.
+    pub fn area(&self) -> f32 {
+        self.rows.area() as f32 * self.step * self.step
     }
 
     /// Whether the page is a negative.

@@ -1,88 +1,143 @@
-//! Everything that stands out from the paper, at a resolution that suits its strokes.
-//!
-//! Strokes are brought to a width of four to eight pixels. A coarse scan is cut on a grid twice as
-//! fine, which keeps what its grey levels say about the edges. A fine scan is shrunk first, which
-//! closes the pores of pencil and ballpoint. So the outline looks alike at every resolution.
+//! The ink's connected marks, and ways to keep only part of the ink.
 
-use image::GrayImage;
+use crate::runs::{Run, Runs};
+use crate::{Ink, NoWriting, components, verdict};
 
-use crate::NoWriting;
-use crate::blocks::Blocks;
-use crate::cut::{self, Grain};
-use crate::limits::limits;
-use crate::runs::Runs;
-use crate::size::pen_width;
-
-/// The least stroke width that is cut at the page's own resolution.
-const THINNEST: f32 = 4.0;
-
-pub(crate) struct Marks {
-    pub runs: Runs,
-    /// The page's pixels in one pixel of the runs.
-    pub step: f32,
-    /// A first estimate of the stroke width, in pixels of the runs.
-    pub pen: f32,
-    pub light_on_dark: bool,
-    /// Whether the marks are no stronger than the unevenness of the paper between them.
-    pub mottled: bool,
+/// One connected piece of ink. Pieces that meet at a corner are one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mark {
+    /// The left, top, right and bottom of its box.
+    pub bounds: [f32; 4],
+    /// The area that its ink covers.
+    pub area: f32,
 }
 
-pub(crate) fn find(page: &GrayImage) -> Result<Marks, NoWriting> {
-    if page.width() < 8 || page.height() < 8 {
-        return Err(NoWriting::Blank);
+/// A stretch of ink along a row. The row is [`Ink::pixel_size`] high.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Span {
+    /// Where the ink begins.
+    pub left: f32,
+    /// Where the ink ends.
+    pub right: f32,
+    /// The middle of the row.
+    pub y: f32,
+}
+
+/// All the marks of some ink, numbered in the order of their topmost pixels.
+#[derive(Clone, Debug)]
+pub struct Marks<'a> {
+    ink: &'a Ink,
+    marks: Vec<Mark>,
+    /// The number of the mark that each of the rows' runs belongs to.
+    labels: Vec<u32>,
+    /// The rows' runs, mark after mark.
+    spans: Vec<Span>,
+    /// Where each mark begins in `spans`, and where the last one ends.
+    starts: Vec<usize>,
+}
+
+/// Ink in two parts, both in the frame of the whole.
+#[derive(Clone, Debug)]
+pub struct Split {
+    /// The part that was kept, measured anew, if it is still enough to be writing.
+    pub kept: Result<Ink, NoWriting>,
+    /// The rest, to be drawn or counted. It may be empty, and then its sizes are not numbers.
+    pub left_out: Ink,
+}
+
+impl Marks<'_> {
+    /// The marks, by their numbers.
+    pub fn all(&self) -> &[Mark] {
+        &self.marks
     }
-    let blocks = Blocks::of(page);
-    let (limits, mottled) = limits(&blocks).ok_or(NoWriting::Blank)?;
-    let cut = |grain: Grain| cut::runs(ductus_numeric::level(), page, &blocks, &limits, grain);
-    let marks = |runs: Runs, step: f32, pen: Option<f32>| {
-        let pen = pen.ok_or(NoWriting::Clutter)?;
-        Ok(Marks { runs, step, pen, light_on_dark: blocks.light_on_dark, mottled })
-    };
-    let Some(runs) = cut(Grain::Same) else { return find_shrunk(page, 2) };
-    match pen_width(&runs) {
-        Some(pen) if pen >= 2.0 * THINNEST => find_shrunk(page, (pen / THINNEST).min(16.0) as u32),
-        Some(pen) if pen >= THINNEST => marks(runs, 1.0, Some(pen)),
-        pen => match cut(Grain::Double) {
-            Some(finer) => {
-                // Hairlines fall apart on the coarser grid, and then mislead its estimate.
-                let pen = pen
-                    .filter(|&pen| pen >= 2.0)
-                    .map(|pen| 2.0 * pen)
-                    .or_else(|| pen_width(&finer));
-                // What was too thin to measure cannot now be this wide, unless it is all stripes.
-                marks(finer, 0.5, pen.filter(|&pen| pen < 16.0 * THINNEST))
+
+    /// The ink of the mark with this number, from top to bottom and from left to right.
+    pub fn spans(&self, mark: usize) -> &[Span] {
+        &self.spans[self.starts[mark]..self.starts[mark + 1]]
+    }
+
+    /// The points (x, y) at which rows cross the outline of the mark with this number.
+    pub fn outline(&self, mark: usize) -> impl Iterator<Item = [f32; 2]> {
+        self.spans(mark).iter().flat_map(|span| [[span.left, span.y], [span.right, span.y]])
+    }
+
+    /// The number of the mark that a point lies in or on. Each point of [`Ink::contour`] has one.
+    pub fn at(&self, point: [f32; 2]) -> Option<usize> {
+        let rows = &self.ink.rows;
+        let [x, y] = point.map(|place| place / self.ink.step);
+        // A point on the outline lies between two pixels, and rounding may put it in either.
+        const SLACK: f32 = 0.25;
+        [y - SLACK, y + SLACK].into_iter().find_map(|y| {
+            let line = (0.0..rows.lines() as f32).contains(&y).then_some(y as usize)?;
+            let place = rows.line(line).partition_point(|run| run.end as f32 + SLACK < x);
+            let run = rows.line(line).get(place)?;
+            let index = rows.indices(line).start + place;
+            (run.start as f32 - SLACK <= x).then(|| self.labels[index] as usize)
+        })
+    }
+
+    /// Keeps the marks whose numbers `keep` accepts.
+    pub fn split(&self, keep: impl FnMut(usize) -> bool) -> Split {
+        let kept: Vec<bool> = (0..self.marks.len()).map(keep).collect();
+        self.ink.split_off(self.ink.rows.filter(|_, index, _| !kept[self.labels[index] as usize]))
+    }
+}
+
+impl Ink {
+    /// The connected marks.
+    pub fn marks(&self) -> Marks<'_> {
+        let (components, labels) = components::label(&self.rows);
+        let mut marks = Vec::with_capacity(components.len());
+        let mut starts = vec![0];
+        for (number, component) in components.iter().enumerate() {
+            marks.push(Mark {
+                bounds: component.bounds().map(|place| place as f32 * self.step),
+                area: component.area as f32 * self.step * self.step,
+            });
+            starts.push(starts[number] + component.runs as usize);
+        }
+
+        let mut spans = vec![Span { left: 0.0, right: 0.0, y: 0.0 }; self.rows.len()];
+        let mut free_places = starts.clone();
+        for line in 0..self.rows.lines() {
+            for (run, &mark) in self.rows.line(line).iter().zip(&labels[self.rows.indices(line)]) {
+                spans[free_places[mark as usize]] = Span {
+                    left: run.start as f32 * self.step,
+                    right: run.end as f32 * self.step,
+                    y: (line as f32 + 0.5) * self.step,
+                };
+                free_places[mark as usize] += 1;
             }
-            None => marks(runs, 1.0, pen),
-        },
-    }
-}
-
-/// The marks of the page with each `factor` × `factor` pixels averaged.
-fn find_shrunk(page: &GrayImage, factor: u32) -> Result<Marks, NoWriting> {
-    let mut shrunk = GrayImage::new(page.width() / factor, page.height() / factor);
-    let (width, side) = (page.width() as usize, factor as usize);
-    let mut sums = vec![0u16; width];
-    let bands = page.as_raw().chunks_exact(side * width);
-    for (pixels, band) in shrunk.chunks_exact_mut((width / side).max(1)).zip(bands) {
-        sums.fill(0);
-        for row in band.chunks_exact(width) {
-            sums.iter_mut().zip(row).for_each(|(sum, &pixel)| *sum += u16::from(pixel));
         }
-        // With the usual factors as constants, the compiler vectorises the loop.
-        match side {
-            2 => average(&sums, 2, pixels),
-            3 => average(&sums, 3, pixels),
-            _ => average(&sums, side, pixels),
-        }
+        Marks { ink: self, marks, labels, spans, starts }
     }
-    let marks = find(&shrunk)?;
-    Ok(Marks { step: marks.step * factor as f32, ..marks })
-}
 
-#[inline(always)]
-fn average(column_sums: &[u16], side: usize, pixels: &mut [u8]) {
-    let share = (1 << 16) / (side * side) as u32;
-    for (pixel, sums) in pixels.iter_mut().zip(column_sums.chunks_exact(side)) {
-        *pixel = ((u32::from(sums.iter().sum::<u16>()) * share + (1 << 15)) >> 16) as u8;
+    /// Keeps the ink at the points (x, y) that `keep` accepts, cutting through marks if need be.
+    /// It is asked about the middle of each pixel of ink, row by row.
+    pub fn split_where(&self, mut keep: impl FnMut([f32; 2]) -> bool) -> Split {
+        let mut left_out = Runs::new(self.rows.line_length());
+        for line in 0..self.rows.lines() {
+            let y = (line as f32 + 0.5) * self.step;
+            for x in self.rows.line(line).iter().flat_map(|run| run.start..run.end) {
+                if !keep([(x as f32 + 0.5) * self.step, y]) {
+                    left_out.push_joining(Run { start: x, end: x + 1 });
+                }
+            }
+            left_out.end_line();
+        }
+        self.split_off(left_out)
+    }
+
+    /// Takes out a part of the rows.
+    fn split_off(&self, part: Runs) -> Split {
+        let left_out = self.with_rows(part);
+        if left_out.rows.len() == 0 {
+            return Split { kept: Ok(self.clone()), left_out };
+        }
+        let rows = self.rows.without(&left_out.rows);
+        let columns = self.columns.without(&left_out.columns);
+        let kept = Self::measured(rows, columns, self.step, self.frame, self.light_on_dark);
+        let is_writing = verdict::is_writing(&kept, self.rows.len(), false);
+        Split { kept: if is_writing { Ok(kept) } else { Err(NoWriting::Clutter) }, left_out }
     }
 }

@@ -34,6 +34,15 @@ impl Runs {
         self.runs.push(run);
     }
 
+    /// Adds a run that starts no earlier than the line's last one, and joins them if they meet.
+    pub fn push_joining(&mut self, run: Run) {
+        let line_start = self.starts[self.lines()];
+        match self.runs[line_start..].last_mut() {
+            Some(last) if last.end >= run.start => last.end = last.end.max(run.end),
+            _ => self.runs.push(run),
+        }
+    }
+
     pub fn end_line(&mut self) {
         self.starts.push(self.runs.len());
     }
@@ -117,6 +126,29 @@ impl Runs {
             rest.end_line();
         }
         rest
+    }
+
+    /// The image with each line running backwards.
+    pub fn mirrored(&self) -> Self {
+        let mut mirrored = self.clone();
+        for run in &mut mirrored.runs {
+            *run = Run { start: self.line_length - run.end, end: self.line_length - run.start };
+        }
+        for line in 0..self.lines() {
+            mirrored.runs[self.indices(line)].reverse();
+        }
+        mirrored
+    }
+
+    /// The image with its last line first.
+    pub fn with_lines_reversed(&self) -> Self {
+        let mut reversed = Self::new(self.line_length);
+        reversed.runs.reserve(self.len());
+        for line in (0..self.lines()).rev() {
+            reversed.runs.extend_from_slice(self.line(line));
+            reversed.end_line();
+        }
+        reversed
     }
 
     /// The same image along the other axis, in time proportional to its outline.

@@ -5,8 +5,9 @@ use proptest::prelude::*;
 
 use crate::blocks::{Blocks, Grid};
 use crate::cut::{self, Grain};
+use crate::frame::Frame;
 use crate::runs::{Run, Runs};
-use crate::{components, render};
+use crate::{Ink, components, render};
 
 type Bitmap = Vec<Vec<bool>>;
 
@@ -41,6 +42,14 @@ fn runs_of(bitmap: &Bitmap) -> Runs {
         runs.end_line();
     }
     runs
+}
+
+/// The bitmap as ink, each of its pixels covering `step` × `step` pixels of a scan.
+fn ink_of(bitmap: &Bitmap, step: u32) -> Ink {
+    let rows = runs_of(bitmap);
+    let columns = rows.transposed();
+    let scan = GrayImage::new(step * rows.line_length(), step * columns.line_length());
+    Ink::measured(rows, columns, step as f32, Frame::of(&scan), false)
 }
 
 /// The areas of the components, in the order of their first pixels.
@@ -82,6 +91,57 @@ proptest! {
     fn components_match_a_flood_fill(image in bitmaps()) {
         let (marks, _) = components::label(&runs_of(&image));
         assert_eq!(marks.iter().map(|mark| mark.area).collect::<Vec<_>>(), flood_fill(image));
+    }
+
+    #[test]
+    fn ink_turns_as_its_pixels_do_and_knows_where_they_came_from(
+        image in bitmaps(), step in 1..4u32, turns in [0..4u8, 0..6u8],
+    ) {
+        let ink = ink_of(&image, step);
+        let turned = ink.turned(turns[0]).turned(turns[1]);
+        let scan = ink.render(1.0);
+        let expected = (0..turns[0] + turns[1]).fold(scan.clone(), |page, _| image::imageops::rotate90(&page));
+        assert_eq!(turned.render(1.0), expected);
+        assert_eq!(turned.columns, turned.rows.transposed());
+        for (x, y, pixel) in expected.enumerate_pixels() {
+            let middle = [x as f32 + 0.5, y as f32 + 0.5];
+            let source = turned.to_scan(middle);
+            assert_eq!(&scan[(source[0] as u32, source[1] as u32)], pixel);
+            assert_eq!(turned.from_scan(source), middle);
+        }
+    }
+
+    #[test]
+    fn marks_hold_their_own_pixels_and_outline(image in bitmaps(), step in 1..4u32) {
+        let ink = ink_of(&image, step);
+        let marks = ink.marks();
+        let areas: Vec<u32> = marks.all().iter().map(|mark| mark.area as u32 / (step * step)).collect();
+        assert_eq!(areas, flood_fill(image));
+        for (number, mark) in marks.all().iter().enumerate().take(5) {
+            let alone = marks.split(|other| other != number).left_out;
+            assert_eq!(alone.area(), mark.area);
+            assert!(alone.contour(usize::MAX).iter().all(|&point| marks.at(point) == Some(number)));
+            assert!(marks.outline(number).all(|point| marks.at(point) == Some(number)));
+            let mut bounds = [f32::MAX, f32::MAX, 0.0, 0.0];
+            for (x, y, _) in alone.render(1.0).enumerate_pixels().filter(|pixel| pixel.2[0] > 0) {
+                let [x, y] = [x as f32, y as f32];
+                bounds = [bounds[0].min(x), bounds[1].min(y), bounds[2].max(x + 1.0), bounds[3].max(y + 1.0)];
+            }
+            assert_eq!(mark.bounds, bounds);
+            let length: f32 = marks.spans(number).iter().map(|span| span.right - span.left).sum();
+            assert_eq!(length * ink.pixel_size(), mark.area);
+        }
+        for (x, y, pixel) in ink.render(1.0 / step as f32).enumerate_pixels() {
+            let middle = [x, y].map(|place| (place as f32 + 0.5) * step as f32);
+            assert_eq!(marks.at(middle).is_some(), pixel[0] > 128);
+        }
+    }
+
+    #[test]
+    fn ink_splits_by_position_as_pixels_do(image in bitmaps()) {
+        let split = ink_of(&image, 2).split_where(|[x, y]| (x + y) % 10.0 < 4.0);
+        let expected = bitmap(image[0].len(), image.len(), |x, y| image[y][x] && (x + y + 1) % 5 >= 2);
+        assert_eq!(split.left_out.rows, runs_of(&expected));
     }
 
     #[test]

@@ -154,3 +154,19 @@ fn a_few_lines_have_the_size_of_their_page() {
     let crop = imageops::crop_imm(&page, 100, 30, 600, 170).to_image();
     assert!((find(&crop).unwrap().size(0.4) / find(&page).unwrap().size(0.4) - 1.0).abs() < 0.1);
 }
+
+#[test]
+fn kept_marks_are_measured_and_judged_anew() {
+    let small = written();
+    let mut page = GrayImage::from_pixel(1350, 1250, Luma([255]));
+    imageops::overlay(&mut page, &imageops::resize(&small, 1350, 750, FilterType::Triangle), 0, 0);
+    imageops::overlay(&mut page, &small, 0, 750);
+    let both = find(&page).unwrap();
+    let marks = both.marks();
+    let split = marks.split(|mark| marks.all()[mark].bounds[1] >= 750.0);
+    let kept = split.kept.unwrap();
+    assert_eq!(kept.area() + split.left_out.area(), both.area());
+    assert!((kept.text_size() / find(&small).unwrap().text_size() - 1.0).abs() < 0.08);
+    assert!(split.left_out.text_size() > 1.3 * kept.text_size());
+    assert!(marks.split(|mark| mark == 0).kept.is_err());
+}
