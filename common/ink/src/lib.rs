@@ -11,12 +11,14 @@ mod components;
 mod cut;
 mod finder;
 mod frame;
+mod level;
 mod limits;
 mod marks;
 mod render;
 mod rules;
 mod runs;
 mod size;
+mod skew;
 mod turn;
 mod verdict;
 

@@ -112,6 +112,26 @@ proptest! {
     }
 
     #[test]
+    fn levelled_ink_has_the_pixels_of_the_places_it_came_from(
+        image in bitmaps(), degrees in -180.0..180.0f32, quarters in 0..4u8,
+    ) {
+        // Squares of six pixels, so that most pixels are well inside ink or paper.
+        let (width, height) = (6 * image[0].len(), 6 * image.len());
+        let is_ink = |x: f32, y: f32| {
+            let row = image.get(y as usize / 6).filter(|_| x >= 0.0 && y >= 0.0);
+            row.and_then(|row| row.get(x as usize / 6)).is_some_and(|&ink| ink)
+        };
+        let ink = ink_of(&bitmap(width, height, |x, y| is_ink(x as f32, y as f32)), 1);
+        let levelled = ink.levelled(degrees).turned(quarters);
+        assert!((levelled.area() - ink.area()).abs() <= 0.1 * ink.area() + 4.0);
+        for (x, y, pixel) in levelled.render(1.0).enumerate_pixels() {
+            let [x, y] = levelled.to_scan([x as f32 + 0.5, y as f32 + 0.5]);
+            let around = [[-1.0, -1.0], [-1.0, 1.0], [1.0, -1.0], [1.0, 1.0]];
+            assert!(around.iter().any(|[dx, dy]| is_ink(x + dx, y + dy) == (pixel[0] > 0)), "{x}, {y}");
+        }
+    }
+
+    #[test]
     fn marks_hold_their_own_pixels_and_outline(image in bitmaps(), step in 1..4u32) {
         let ink = ink_of(&image, step);
         let marks = ink.marks();

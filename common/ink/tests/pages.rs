@@ -170,3 +170,39 @@ fn kept_marks_are_measured_and_judged_anew() {
     assert!(split.left_out.text_size() > 1.3 * kept.text_size());
     assert!(marks.split(|mark| mark == 0).kept.is_err());
 }
+
+/// The page rotated clockwise about its middle, on a white sheet of 1100 × 800 pixels.
+fn rotated(page: &GrayImage, degrees: f32) -> GrayImage {
+    let (sin, cos) = degrees.to_radians().sin_cos();
+    GrayImage::from_fn(1100, 800, |x, y| {
+        let [x, y] = [x as f32 - 550.0, y as f32 - 400.0];
+        let source_x = cos * x + sin * y + page.width() as f32 / 2.0;
+        let source_y = cos * y - sin * x + page.height() as f32 / 2.0;
+        imageops::interpolate_bilinear(page, source_x, source_y).unwrap_or(Luma([255]))
+    })
+}
+
+#[test]
+fn skew_is_measured_whichever_way_the_lines_run_and_levelling_undoes_it() {
+    let page = written();
+    let own_skew = find(&rotated(&page, 5.0)).unwrap().skew() - 5.0;
+    assert!(own_skew.abs() < 1.5, "{own_skew}");
+    for degrees in [-16.0, -4.0, 9.0, 15.0] {
+        let ink = find(&rotated(&page, degrees)).unwrap();
+        for quarters in 0..4 {
+            let skew = ink.turned(quarters).skew();
+            assert!((skew - own_skew - degrees).abs() < 0.4, "{degrees}, {quarters}: {skew}");
+        }
+        let levelled = ink.levelled(ink.skew());
+        assert_eq!(levelled.skew(), 0.0);
+        // A ragged outline would be longer.
+        let growth = levelled.contour_length() / ink.contour_length();
+        assert!((0.95..1.03).contains(&growth), "{degrees}: {growth}");
+    }
+}
+
+#[test]
+fn a_word_is_too_short_to_show_a_skew() {
+    let word = imageops::crop_imm(&written(), 30, 30, 150, 110).to_image();
+    assert_eq!(find(&rotated(&word, 8.0)).unwrap().skew(), 0.0);
+}
