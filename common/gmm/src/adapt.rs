@@ -31,18 +31,27 @@ impl Gmm {
         for k in 0..self.components() {
             let (weight, old_means, old_variances) = self.component(k);
             let (count, first, second) = document.component(k);
+            // Multiplying by the reciprocal saves a division in every dimension.
             let inverse = (count + relevance).recip();
-            let (alpha, share) = (count * inverse, count / document.descriptors.max(1) as f64);
+            let alpha = count * inverse;
+            let share = count / document.descriptors.max(1) as f64;
             weights.push(alpha * share + (1.0 - alpha) * f64::from(weight));
-            means.extend(old_means.iter().zip(old_variances).zip(first).map(
-                |((mean, variance), first)| mean + variance.sqrt() * (first * inverse) as f32,
-            ));
-            variances.extend(old_variances.iter().zip(first).zip(second).map(
-                |((variance, first), second)| {
-                    variance * ((second + relevance) * inverse - (first * inverse).powi(2)) as f32
+
+            let old = old_means.iter().zip(old_variances);
+            means.extend(old.zip(first).map(|((mean, variance), first)| {
+                let delta = first * inverse;
+                mean + variance.sqrt() * delta as f32
+            }));
+            let moments = first.iter().zip(second);
+            variances.extend(old_variances.iter().zip(moments).map(
+                |(variance, (first, second))| {
+                    let delta = first * inverse;
+                    let q = (second + relevance) * inverse;
+                    variance * (q - delta.powi(2)) as f32
                 },
             ));
         }
+        // Each component has an α of its own, so the weights no longer sum to one.
         let total: f64 = weights.iter().sum();
         Adapted { weights: weights.iter().map(|w| (w / total) as f32).collect(), means, variances }
     }
@@ -57,8 +66,8 @@ mod tests {
         let gmm = naive::random_mixture(1, 32, 9, 1.0);
         for count in [30, 2000] {
             let rows = naive::draw(&naive::random_mixture(2, 4, 9, 1.0), 3, count);
-            let (got, expected) =
-                (gmm.adapt(&gmm.statistics(&rows), 28.0), naive::map(&gmm, &rows, 28.0));
+            let got = gmm.adapt(&gmm.statistics(&rows), 28.0);
+            let expected = naive::map(&gmm, &rows, 28.0);
             assert_close(&got.weights, &expected.weights, 1e-4);
             assert_close(&got.means, &expected.means, 2e-3);
             assert_close(&got.variances, &expected.variances, 1e-2);

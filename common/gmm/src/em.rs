@@ -3,12 +3,16 @@
 //! From [standardised statistics](crate::Statistics) the most likely parameters are
 //! w′ = N/M, μ′ = μ + σF/N and σ′² = σ²(S/N − (F/N)²).
 
-use crate::{Gmm, GmmError, Totals, mixture::pooled_moments};
+use ndarray::{Array2, ArrayView2};
 
-/// A component that drew less than this many descriptors is started again elsewhere.
-const STARVED: f64 = 0.5;
-/// How far the halves of a split component move apart, in its deviations.
-const SPLIT: f64 = 0.2;
+use crate::{Gmm, GmmError, Statistics, Totals, mixture::pooled_moments};
+
+/// A component whose count N is below this is started again elsewhere: it has not drawn even one
+/// descriptor's worth, so its mean and variance say nothing.
+const LEAST_COUNT: f64 = 0.5;
+/// How far each half of a split component moves, in its deviations. Equal halves would get equal
+/// posteriors, and EM could never part them.
+const SPLIT_SHIFT: f64 = 0.2;
 
 /// The least variance that a component may have. Without one, a component that sits on repeated
 /// descriptors shrinks to a point and its density grows without bound.
@@ -41,39 +45,17 @@ pub struct Update {
 
 /// The mixture that best explains `totals`, which were counted under `gmm`.
 pub fn update(gmm: &Gmm, totals: &Totals, floor: Floor) -> Result<Update, GmmError> {
-    let (statistics, dim) = (totals.to_statistics(), gmm.dim());
-    if (statistics.zeroth.len(), statistics.first.len()) != (gmm.components(), gmm.means().len()) {
+    let statistics = totals.to_statistics();
+    if statistics.zeroth.len() != gmm.components() || statistics.first.len() != gmm.means().len() {
         return Err(GmmError::Shape);
     }
     require_descriptors(statistics.descriptors as usize, gmm.components())?;
 
-    let (mut means, mut variances) = (Vec::new(), Vec::new());
-    for k in 0..gmm.components() {
-        let (_, old_means, old_variances) = gmm.component(k);
-        let (count, first, second) = statistics.component(k);
-        let count = count.max(f64::MIN_POSITIVE);
-        for d in 0..dim {
-            let (shift, variance) = (first[d] / count, f64::from(old_variances[d]));
-            means.push(f64::from(old_means[d]) + variance.sqrt() * shift);
-            variances.push(variance * (second[d] / count - shift * shift));
-        }
-    }
-
-    let mut counts = statistics.zeroth;
-    let pooled = pooled_moments(&counts, &means, &variances);
-    let mut floored = 0;
-    for (variance, (_, overall)) in variances.iter_mut().zip(pooled.iter().cycle()) {
-        let raised = variance.max(floor.relative * overall).max(floor.absolute);
-        floored += usize::from(raised != *variance);
-        *variance = raised;
-    }
-    let reseeded = reseed(&mut counts, &mut means, &mut variances);
-
-    let total: f64 = counts.iter().sum();
-    let narrow = |values: Vec<f64>| values.into_iter().map(|value| value as f32).collect();
-    let weights = counts.iter().map(|count| (count / total) as f32).collect();
+    let mut estimate = Estimate::most_likely(gmm, &statistics);
+    let floored = estimate.floor_variances(floor);
+    let reseeded = estimate.reseed_starved();
     Ok(Update {
-        gmm: Gmm::new(weights, narrow(means), narrow(variances))?,
+        gmm: estimate.into_gmm()?,
         log_likelihood: statistics.log_likelihood / statistics.descriptors as f64,
         floored,
         reseeded,
@@ -87,21 +69,77 @@ pub(crate) fn require_descriptors(descriptors: usize, components: usize) -> Resu
     Ok(())
 }
 
-/// Gives each starved component half of the heaviest one, so that K never changes.
-fn reseed(counts: &mut [f64], means: &mut [f64], variances: &mut [f64]) -> usize {
-    let dim = means.len() / counts.len();
-    let starved: Vec<usize> = (0..counts.len()).filter(|&k| counts[k] < STARVED).collect();
-    for &k in &starved {
-        let heaviest = (0..counts.len()).fold(0, |a, b| if counts[b] > counts[a] { b } else { a });
-        counts[heaviest] /= 2.0;
-        counts[k] = counts[heaviest];
-        for (to, from) in (k * dim..).zip(heaviest * dim..).take(dim) {
-            let step = SPLIT * variances[from].sqrt();
-            (means[to], means[from]) = (means[from] + step, means[from] - step);
-            variances[to] = variances[from];
+/// The new parameters while they are being mended. The matrices have a row for each component.
+struct Estimate {
+    counts: Vec<f64>,
+    means: Array2<f64>,
+    variances: Array2<f64>,
+}
+
+impl Estimate {
+    /// The equations at the top of this file.
+    fn most_likely(gmm: &Gmm, statistics: &Statistics) -> Self {
+        let mut means = Array2::zeros((gmm.components(), gmm.dim()));
+        let mut variances = means.clone();
+        for k in 0..gmm.components() {
+            let (_, old_means, old_variances) = gmm.component(k);
+            let (count, first, second) = statistics.component(k);
+            // A component that drew nothing must still get finite values, until it is reseeded.
+            let count = count.max(f64::MIN_POSITIVE);
+            for d in 0..gmm.dim() {
+                let shift = first[d] / count;
+                let old_variance = f64::from(old_variances[d]);
+                means[[k, d]] = f64::from(old_means[d]) + old_variance.sqrt() * shift;
+                variances[[k, d]] = old_variance * (second[d] / count - shift * shift);
+            }
         }
+        Self { counts: statistics.zeroth.clone(), means, variances }
     }
-    starved.len()
+
+    /// Raises the variances that lie below the floor, and returns how many they were.
+    fn floor_variances(&mut self, floor: Floor) -> usize {
+        // The components taken together have the data's variance, so no pass over it is needed.
+        let pooled = pooled_moments(&self.counts, self.means.view(), self.variances.view());
+        let mut floored = 0;
+        for ((_, d), variance) in self.variances.indexed_iter_mut() {
+            let raised = variance.max(floor.relative * pooled[d].variance).max(floor.absolute);
+            floored += usize::from(raised != *variance);
+            *variance = raised;
+        }
+        floored
+    }
+
+    /// Gives each starved component half of the heaviest one, so that K never changes. Returns how
+    /// many were starved.
+    fn reseed_starved(&mut self) -> usize {
+        let Self { counts, means, variances } = self;
+        let starved: Vec<usize> = (0..counts.len()).filter(|&k| counts[k] < LEAST_COUNT).collect();
+        for &k in &starved {
+            let heaviest =
+                (0..counts.len()).fold(0, |a, b| if counts[b] > counts[a] { b } else { a });
+            counts[heaviest] /= 2.0;
+            counts[k] = counts[heaviest];
+            for d in 0..means.ncols() {
+                let mean = means[[heaviest, d]];
+                let variance = variances[[heaviest, d]];
+                let shift = SPLIT_SHIFT * variance.sqrt();
+                means[[k, d]] = mean + shift;
+                means[[heaviest, d]] = mean - shift;
+                variances[[k, d]] = variance;
+            }
+        }
+        starved.len()
+    }
+
+    fn into_gmm(self) -> Result<Gmm, GmmError> {
+        let total: f64 = self.counts.iter().sum();
+        let weights = self.counts.iter().map(|count| (count / total) as f32).collect();
+        Gmm::new(weights, to_f32(self.means.view()), to_f32(self.variances.view()))
+    }
+}
+
+fn to_f32(matrix: ArrayView2<f64>) -> Vec<f32> {
+    matrix.iter().map(|&value| value as f32).collect()
 }
 
 #[cfg(test)]
@@ -129,7 +167,8 @@ mod tests {
     fn a_step_matches_the_textbook_sums() {
         let gmm = naive::random_mixture(3, 6, 19, 0.4);
         let rows = naive::draw(&naive::random_mixture(4, 6, 19, 0.4), 5, 3000);
-        let (got, expected) = (step(&gmm, &[&rows], Floor::default()), naive::em_step(&gmm, &rows));
+        let got = step(&gmm, &[&rows], Floor::default());
+        let expected = naive::em_step(&gmm, &rows);
         assert_eq!((got.floored, got.reseeded), (0, 0));
         assert_close(got.gmm.weights(), &expected.weights, 1e-4);
         assert_close(got.gmm.means(), &expected.means, 1e-3);
@@ -199,7 +238,8 @@ mod tests {
             assert_close(sharded.gmm.means(), unsharded.means(), 1e-5);
             assert_close(sharded.gmm.variances(), unsharded.variances(), 1e-5);
             assert!(sharded.log_likelihood >= likelihood - 1e-6);
-            (gmm, likelihood) = (sharded.gmm, sharded.log_likelihood);
+            gmm = sharded.gmm;
+            likelihood = sharded.log_likelihood;
         }
     }
 }

@@ -75,15 +75,15 @@ pub enum Normalisation {
 impl Encoding {
     /// The length of the vectors for a mixture of this size.
     pub fn dimensions(&self, components: usize, dim: usize) -> usize {
-        components
-            * match self {
-                Self::Supervector { parts, .. } => {
-                    usize::from(parts.weights)
-                        + dim * (usize::from(parts.means) + usize::from(parts.variances))
-                }
-                Self::Fisher => 2 * dim,
-                Self::Vlad => dim,
+        let per_component = match self {
+            Self::Supervector { parts, .. } => {
+                let rows = usize::from(parts.means) + usize::from(parts.variances);
+                usize::from(parts.weights) + rows * dim
             }
+            Self::Fisher => 2 * dim,
+            Self::Vlad => dim,
+        };
+        components * per_component
     }
 
     /// The vector of a document whose statistics were counted under `gmm`.
@@ -110,35 +110,24 @@ fn supervector(
     let crate::Adapted { mut weights, mut means, mut variances } = gmm.adapt(document, relevance);
     let rows = means.chunks_exact_mut(gmm.dim()).zip(variances.chunks_exact_mut(gmm.dim()));
     for (k, (weight, (means, variances))) in weights.iter_mut().zip(rows).enumerate() {
-        let (old_weight, old_means, old_variances) = gmm.component(k);
+        let mut component = AdaptedComponent { weight, means, variances };
         match normalisation {
             Normalisation::L2 => {}
-            Normalisation::Root => {
-                [std::slice::from_mut(weight), means, variances].into_iter().for_each(signed_root);
+            Normalisation::Root => component.take_signed_roots(),
+            Normalisation::Kl => {
+                *component.weight = component.weight.sqrt();
+                component.scale_for_kl_kernel(gmm, k);
             }
-            Normalisation::Kl | Normalisation::CentredKl => {
-                *weight = weight.sqrt();
-                if normalisation == Normalisation::CentredKl {
-                    *weight -= old_weight.sqrt();
-                    means.iter_mut().zip(old_means).for_each(|(new, old)| *new -= old);
-                    variances.iter_mut().zip(old_variances).for_each(|(new, old)| *new -= old);
-                }
-                for ((mean, variance), old) in means.iter_mut().zip(variances).zip(old_variances) {
-                    *mean *= (old_weight / old).sqrt();
-                    *variance *= (old_weight / 2.0).sqrt() / old;
-                }
+            Normalisation::CentredKl => {
+                component.centre_weight(gmm, k);
+                component.centre_means_and_variances(gmm, k);
+                component.scale_for_kl_kernel(gmm, k);
             }
             Normalisation::Component { softness, variance_weight } => {
-                *weight = weight.sqrt() - old_weight.sqrt();
-                let (count, first, second) = document.component(k);
-                let inverse = (count + relevance).recip();
-                means.iter_mut().zip(first).for_each(|(z, f)| *z = (f * inverse) as f32);
-                variances
-                    .iter_mut()
-                    .zip(second)
-                    .for_each(|(z, s)| *z = ((s - count) * inverse) as f32);
-                soft_normalise(means, softness, 1.0);
-                soft_normalise(variances, softness, variance_weight);
+                component.centre_weight(gmm, k);
+                component.set_standardised_differences(document, k, relevance);
+                soft_normalise(component.means, softness, 1.0);
+                soft_normalise(component.variances, softness, variance_weight);
             }
         }
     }
@@ -146,14 +135,67 @@ fn supervector(
     chosen.map(|(wanted, values)| if wanted { values } else { Vec::new() }).concat()
 }
 
+/// The ŵ, μ̂ and σ̂² of one component, which a normalisation changes in place. The methods are told
+/// the background model, `ubm`, and the component's number in it, `k`.
+struct AdaptedComponent<'a> {
+    weight: &'a mut f32,
+    means: &'a mut [f32],
+    variances: &'a mut [f32],
+}
+
+impl AdaptedComponent<'_> {
+    fn take_signed_roots(&mut self) {
+        signed_root(std::slice::from_mut(self.weight));
+        signed_root(self.means);
+        signed_root(self.variances);
+    }
+
+    /// √ŵ − √w.
+    fn centre_weight(&mut self, ubm: &Gmm, k: usize) {
+        *self.weight = self.weight.sqrt() - ubm.weights()[k].sqrt();
+    }
+
+    /// μ̂ − μ and σ̂² − σ².
+    fn centre_means_and_variances(&mut self, ubm: &Gmm, k: usize) {
+        let (_, means, variances) = ubm.component(k);
+        self.means.iter_mut().zip(means).for_each(|(new, old)| *new -= old);
+        self.variances.iter_mut().zip(variances).for_each(|(new, old)| *new -= old);
+    }
+
+    /// Multiplies the means by √w/σ, and the variances by √(w/2)/σ².
+    fn scale_for_kl_kernel(&mut self, ubm: &Gmm, k: usize) {
+        let (weight, _, old_variances) = ubm.component(k);
+        let adapted = self.means.iter_mut().zip(self.variances.iter_mut());
+        for ((mean, variance), old_variance) in adapted.zip(old_variances) {
+            *mean *= (weight / old_variance).sqrt();
+            *variance *= (weight / 2.0).sqrt() / old_variance;
+        }
+    }
+
+    /// z₁ and z₂ of [`Normalisation::Component`]. They come straight from the statistics, as
+    /// F/(N + r) and (S − N)/(N + r), because subtracting μ from μ̂ would lose digits.
+    fn set_standardised_differences(&mut self, document: &Statistics, k: usize, relevance: f64) {
+        let (count, first, second) = document.component(k);
+        let inverse = (count + relevance).recip();
+        for (z1, first) in self.means.iter_mut().zip(first) {
+            *z1 = (first * inverse) as f32;
+        }
+        for (z2, second) in self.variances.iter_mut().zip(second) {
+            *z2 = ((second - count) * inverse) as f32;
+        }
+    }
+}
+
 fn fisher(gmm: &Gmm, document: &Statistics) -> Vec<f32> {
-    let (mut vector, mut by_variance) = (Vec::new(), Vec::new());
+    let mut by_mean = Vec::new();
+    let mut by_variance = Vec::new();
     for (k, &weight) in gmm.weights().iter().enumerate() {
-        let ((count, first, second), weight) = (document.component(k), f64::from(weight));
-        vector.extend(first.iter().map(|f| (f / weight.sqrt()) as f32));
+        let (count, first, second) = document.component(k);
+        let weight = f64::from(weight);
+        by_mean.extend(first.iter().map(|f| (f / weight.sqrt()) as f32));
         by_variance.extend(second.iter().map(|s| ((s - count) / (2.0 * weight).sqrt()) as f32));
     }
-    vector.append(&mut by_variance);
+    let mut vector = [by_mean, by_variance].concat();
     signed_root(&mut vector);
     vector
 }
@@ -215,7 +257,8 @@ mod tests {
     #[test]
     fn supervectors_match_their_definitions() {
         let (gmm, rows) = case();
-        let (ubm, map) = (naive::Parameters::of(&gmm), naive::map(&gmm, &rows, 16.0));
+        let ubm = naive::Parameters::of(&gmm);
+        let map = naive::map(&gmm, &rows, 16.0);
         let encoding =
             |parts, normalisation| Encoding::Supervector { relevance: 16.0, parts, normalisation };
         let stacked = [&map.weights[..], &map.means, &map.variances].concat();

@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use ndarray::ArrayView2;
+
 use crate::{GmmError, posteriors::Scorer};
 
 /// A Gaussian mixture with diagonal covariances. All its values are finite.
@@ -23,6 +25,7 @@ impl Gmm {
         {
             return Err(GmmError::Shape);
         }
+        // Scoring takes their logarithms and reciprocals, which must be finite too.
         let positive = weights.iter().chain(&variances).all(|v| v.is_normal() && *v > 0.0);
         if !positive || !means.iter().all(|mean| mean.is_finite()) {
             return Err(GmmError::Parameters);
@@ -69,6 +72,14 @@ impl Gmm {
         f64::from(weight).ln() - 0.5 * log_volume
     }
 
+    /// The mean and variance of the whole mixture, in each dimension.
+    pub(crate) fn pooled_moments(&self) -> Vec<Moments> {
+        let shape = (self.components(), self.dim());
+        let means = ArrayView2::from_shape(shape, &self.means).expect("`new` checked it");
+        let variances = ArrayView2::from_shape(shape, &self.variances).expect("`new` checked it");
+        pooled_moments(&self.weights, means, variances)
+    }
+
     pub(crate) fn scorer(&self) -> &Scorer {
         self.scorer.get_or_init(|| Scorer::new(self))
     }
@@ -76,27 +87,38 @@ impl Gmm {
 
 impl PartialEq for Gmm {
     fn eq(&self, other: &Self) -> bool {
-        (&self.weights, &self.means, &self.variances)
-            == (&other.weights, &other.means, &other.variances)
+        // The scorer follows from these, and may not have been made yet.
+        self.weights == other.weights
+            && self.means == other.means
+            && self.variances == other.variances
     }
 }
 
-/// The mean and variance, in each dimension, of weighted components taken together.
+/// The mean and variance of one dimension.
+pub(crate) struct Moments {
+    pub mean: f64,
+    pub variance: f64,
+}
+
+/// The moments, in each dimension, of weighted components taken together. By the law of total
+/// variance, that is the mean of their variances plus the variance of their means.
 pub(crate) fn pooled_moments<T: Copy + Into<f64>>(
     weights: &[T],
-    means: &[T],
-    variances: &[T],
-) -> Vec<(f64, f64)> {
-    let dim = means.len() / weights.len();
-    let total: f64 = weights.iter().map(|&w| w.into()).sum();
-    let average = |value: &dyn Fn(usize) -> f64| {
-        weights.iter().enumerate().map(|(k, &w)| w.into() * value(k * dim)).sum::<f64>() / total
-    };
-    (0..dim)
-        .map(|d| {
-            let mean = average(&|row| means[row + d].into());
-            let spread = |row: usize| (means[row + d].into() - mean).powi(2);
-            (mean, average(&|row| variances[row + d].into() + spread(row)))
-        })
-        .collect()
+    means: ArrayView2<T>,
+    variances: ArrayView2<T>,
+) -> Vec<Moments> {
+    let mut pooled = Vec::new();
+    for (means, variances) in means.columns().into_iter().zip(variances.columns()) {
+        let mean = weighted_mean(weights, means.iter().map(|&own| own.into()));
+        let squares = means.iter().zip(variances).map(|(&own_mean, &own_variance)| {
+            own_variance.into() + (own_mean.into() - mean).powi(2)
+        });
+        pooled.push(Moments { mean, variance: weighted_mean(weights, squares) });
+    }
+    pooled
+}
+
+fn weighted_mean<T: Copy + Into<f64>>(weights: &[T], values: impl Iterator<Item = f64>) -> f64 {
+    let total: f64 = weights.iter().map(|&weight| weight.into()).sum();
+    weights.iter().zip(values).map(|(&weight, value)| weight.into() * value).sum::<f64>() / total
 }

@@ -15,13 +15,16 @@ pub struct Parameters {
 
 impl Parameters {
     pub fn of(gmm: &Gmm) -> Self {
-        let wide = |values: &[f32]| values.iter().map(|&v| f64::from(v)).collect();
         Self {
-            weights: wide(gmm.weights()),
-            means: wide(gmm.means()),
-            variances: wide(gmm.variances()),
+            weights: to_f64(gmm.weights()),
+            means: to_f64(gmm.means()),
+            variances: to_f64(gmm.variances()),
         }
     }
+}
+
+fn to_f64(values: &[f32]) -> Vec<f64> {
+    values.iter().copied().map(f64::from).collect()
 }
 
 pub fn cases(cases: u32) -> Config {
@@ -32,7 +35,8 @@ pub fn cases(cases: u32) -> Config {
 pub fn assert_close<A: Copy + Into<f64>, B: Copy + Into<f64>>(got: &[A], expected: &[B], by: f64) {
     assert_eq!(got.len(), expected.len());
     for (i, (&got, &expected)) in got.iter().zip(expected).enumerate() {
-        let (got, expected): (f64, f64) = (got.into(), expected.into());
+        let got: f64 = got.into();
+        let expected: f64 = expected.into();
         assert!((got - expected).abs() <= by, "value {i} is {got}, not {expected}");
     }
 }
@@ -41,10 +45,10 @@ pub fn random_mixture(seed: u64, components: usize, dim: usize, separation: f32)
     let mut random = Pcg64::seed_from_u64(seed);
     let weights: Vec<f32> = (0..components).map(|_| random.random_range(0.2..1.0)).collect();
     let total: f32 = weights.iter().sum();
-    let mut values = |range: std::ops::Range<f32>| {
-        (0..components * dim).map(|_| random.random_range(range.clone())).collect()
-    };
-    let (means, variances) = (values(3.0 - separation..3.0 + separation), values(0.3..2.0));
+    let values = components * dim;
+    let means =
+        (0..values).map(|_| random.random_range(3.0 - separation..3.0 + separation)).collect();
+    let variances = (0..values).map(|_| random.random_range(0.3..2.0)).collect();
     Gmm::new(weights.iter().map(|w| w / total).collect(), means, variances).unwrap()
 }
 
@@ -67,8 +71,8 @@ fn posteriors(gmm: &Gmm, row: &[f32]) -> (Vec<f64>, f64) {
         .map(|k| {
             let (weight, means, variances) = gmm.component(k);
             let terms = (0..row.len()).map(|d| {
-                let (gap, variance) =
-                    (f64::from(row[d]) - f64::from(means[d]), f64::from(variances[d]));
+                let gap = f64::from(row[d]) - f64::from(means[d]);
+                let variance = f64::from(variances[d]);
                 gap * gap / variance + (std::f64::consts::TAU * variance).ln()
             });
             f64::from(weight).ln() - 0.5 * terms.sum::<f64>()
@@ -106,7 +110,8 @@ pub fn statistics(gmm: &Gmm, rows: &[f32]) -> Statistics {
 /// Equations 3 to 6 of the 2014 paper.
 pub fn map(gmm: &Gmm, rows: &[f32], relevance: f64) -> Parameters {
     let [n, f, s] = [0, 1, 2].map(|power| weighted_sums(gmm, rows, &|_, x| x.powi(power)));
-    let (dim, mut new) = (gmm.dim(), Parameters::of(gmm));
+    let dim = gmm.dim();
+    let mut new = Parameters::of(gmm);
     for i in 0..n.len() {
         let alpha = n[i] / (n[i] + relevance);
         let square =

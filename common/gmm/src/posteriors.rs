@@ -59,6 +59,7 @@ pub(crate) struct Sums {
     /// Σγz and Σγz², for each component and lane.
     pub moments: Vec<[Lane; 2]>,
     screen: screen::Scratch,
+    /// The descriptors and components that passed the screen, and a score for each such pair.
     pairs: Vec<(u32, u32)>,
     scores: Vec<f32>,
 }
@@ -77,6 +78,17 @@ impl Scorer {
             parameters,
             log_peaks: (0..gmm.components()).map(|k| gmm.log_peak(k) as f32).collect(),
         }
+    }
+
+    /// The lanes of descriptor `row` among `rows`, each with μ and 1/σ of component `k`.
+    #[inline(always)]
+    fn operands<'a>(
+        &'a self,
+        rows: &'a [[f32; LANES]],
+        (row, k): (u32, u32),
+    ) -> impl Iterator<Item = (&'a [f32; LANES], &'a [Lane; 2])> {
+        let parameters = &self.parameters[k as usize * self.lanes..][..self.lanes];
+        rows[row as usize * self.lanes..][..self.lanes].iter().zip(parameters)
     }
 
     pub fn sums(&self) -> Sums {
@@ -100,10 +112,6 @@ pub(crate) fn accumulate<S: Simd>(
 ) -> f64 {
     let Sums { counts, moments, screen, pairs, scores } = sums;
     let lanes = scorer.lanes;
-    let operands = |(row, k): (u32, u32)| {
-        let parameters = &scorer.parameters[k as usize * lanes..][..lanes];
-        rows[row as usize * lanes..][..lanes].iter().zip(parameters)
-    };
     pairs.clear();
     screen::candidates(simd, &scorer.screen, rows, screen, pairs);
 
@@ -112,35 +120,42 @@ pub(crate) fn accumulate<S: Simd>(
     let mut best = [f32::NEG_INFINITY; BLOCK];
     for &pair in pairs.iter() {
         let mut distance = f32x16::splat(simd, 0.0);
-        for (x, [mean, inverse]) in operands(pair) {
+        for (x, [mean, inverse]) in scorer.operands(rows, pair) {
             let z = (f32x16::from_slice(simd, x) - mean.load(simd)) * inverse.load(simd);
             distance = z.mul_add(z, distance);
         }
-        let score = scorer.log_peaks[pair.1 as usize] - 0.5 * distance.reduce_sum();
-        best[pair.0 as usize] = best[pair.0 as usize].max(score);
+        let (row, k) = pair;
+        let score = scorer.log_peaks[k as usize] - 0.5 * distance.reduce_sum();
+        best[row as usize] = best[row as usize].max(score);
         scores.push(score);
     }
 
+    // Keeps the pairs within CUT of their descriptor's best. Every pair is written and only the kept
+    // ones are counted, which needs no branch.
     let mut kept = 0;
     for i in 0..pairs.len() {
         let below = scores[i] - best[pairs[i].0 as usize];
-        (pairs[kept], scores[kept]) = (pairs[i], below);
+        pairs[kept] = pairs[i];
+        scores[kept] = below;
         kept += usize::from(below >= -CUT);
     }
     pairs.truncate(kept);
+
+    // The scores become densities beside the best one's, so no exponential can overflow.
     scores.resize(kept.next_multiple_of(LANES), 0.0);
     for lane in scores.chunks_exact_mut(LANES) {
         exp(f32x16::from_slice(simd, lane)).store_slice(lane);
     }
     let mut mass = [0.0; BLOCK];
-    for (pair, density) in pairs.iter().zip(scores.iter()) {
-        mass[pair.0 as usize] += density;
+    for (&(row, _), density) in pairs.iter().zip(scores.iter()) {
+        mass[row as usize] += density;
     }
 
-    for (&pair, density) in pairs.iter().zip(scores.iter()) {
-        let (k, posterior) = (pair.1 as usize, density / mass[pair.0 as usize]);
-        counts[k] += posterior;
-        for ((x, [mean, inverse]), [first, second]) in operands(pair).zip(&mut moments[k * lanes..])
+    for (&(row, k), density) in pairs.iter().zip(scores.iter()) {
+        let posterior = density / mass[row as usize];
+        counts[k as usize] += posterior;
+        let moments = &mut moments[k as usize * lanes..];
+        for ((x, [mean, inverse]), [first, second]) in scorer.operands(rows, (row, k)).zip(moments)
         {
             let z = (f32x16::from_slice(simd, x) - mean.load(simd)) * inverse.load(simd);
             let weighted = z * posterior;

@@ -12,13 +12,12 @@ use fearless_simd_macros::simd;
 
 use crate::{
     Gmm,
-    mixture::pooled_moments,
     posteriors::{BLOCK, CUT, LANES, Lane},
 };
 
 /// Q. It leaves room below `i16::MAX` for the rounding.
 const LENGTH: f32 = 32_000.0;
-/// Adding this leaves a small float, rounded, in the low bits of the sum.
+/// 1.5 · 2²³. Adding this leaves a small float, rounded, in the low bits of the sum.
 const ROUND: f32 = 12_582_912.0;
 /// Descriptors scored at once: with two vectors of components, AVX2's registers are just full.
 const TILE: usize = 6;
@@ -49,15 +48,16 @@ pub(crate) struct Scratch {
     scales: [f32; BLOCK],
     /// The bits of the integer products at first, and then the upper bounds.
     products: Vec<Lane>,
-    /// A bit for each descriptor and component.
-    hopeless: Vec<[u16; 4]>,
+    /// A bit for each descriptor and component, set if the component cannot matter.
+    ruled_out: Vec<[u16; 4]>,
 }
 
 impl Screen {
     pub fn new(gmm: &Gmm) -> Self {
-        let pooled = pooled_moments(gmm.weights(), gmm.means(), gmm.variances());
-        let centre: Vec<f32> = pooled.iter().map(|&(mean, _)| mean as f32).collect();
-        let inverse: Vec<f32> = pooled.iter().map(|&(_, v)| v.sqrt().recip() as f32).collect();
+        let pooled = gmm.pooled_moments();
+        let centre: Vec<f32> = pooled.iter().map(|moments| moments.mean as f32).collect();
+        let inverse: Vec<f32> =
+            pooled.iter().map(|moments| moments.variance.sqrt().recip() as f32).collect();
         let dim = gmm.dim().next_multiple_of(LANES);
         let padded = gmm.components().next_multiple_of(LANES);
         let mut screen = Self {
@@ -65,6 +65,7 @@ impl Screen {
             centre: Lane::pad(&centre).collect(),
             inverse_spread: Lane::pad(&inverse).collect(),
             coefficients: vec![Pairs([0; 2 * LANES]); padded / LANES * dim],
+            // The components that only fill up the last lane score −∞.
             bounds: vec![
                 [0.0, f32::NEG_INFINITY, f32::NEG_INFINITY].map(|v| Lane([v; LANES]));
                 padded / LANES
@@ -74,6 +75,7 @@ impl Screen {
         };
         for k in 0..gmm.components() {
             let (_, means, variances) = gmm.component(k);
+            // With the mean m and variance v in units of u, −(u − m)²/2v = −m²/2v + (m/v)u − u²/2v.
             let mut bias = gmm.log_peak(k);
             let mut pairs = Vec::with_capacity(dim);
             for d in 0..gmm.dim() {
@@ -88,6 +90,7 @@ impl Screen {
                 screen.coefficients[k / LANES * dim + d].0[2 * (k % LANES)..][..2]
                     .copy_from_slice(&pair.map(|a| (a / scale).round() as i16));
             }
+            // The margin around bₖ covers its rounding to `f32`.
             let bounds = [scale, bias - 1e-6 * bias.abs(), bias + 1e-6 * bias.abs()];
             for (lane, value) in screen.bounds[k / LANES].iter_mut().zip(bounds) {
                 lane.0[k % LANES] = value as f32;
@@ -101,7 +104,7 @@ impl Screen {
             features: vec![Default::default(); BLOCK / TILE * self.centre.len()],
             scales: [0.0; BLOCK],
             products: vec![Lane::default(); BLOCK * self.bounds.len()],
-            hopeless: vec![[0; 4]; BLOCK * self.components.div_ceil(64)],
+            ruled_out: vec![[0; 4]; BLOCK * self.components.div_ceil(64)],
         }
     }
 }
@@ -121,16 +124,19 @@ pub(crate) fn candidates<S: Simd>(
     multiply(simd, screen, count, scratch);
     rule_out(simd, screen, count, scratch);
 
-    // Apart from the arithmetic above, which a mispredicted branch would hold up.
+    // The pairs are listed in a loop of their own: its branches are hard to predict, and would hold
+    // up the arithmetic above.
     let words = screen.components.div_ceil(64);
-    for (row, masks) in (0..).zip(scratch.hopeless.chunks_exact(words)).take(count) {
+    for (row, masks) in (0..).zip(scratch.ruled_out.chunks_exact(words)).take(count) {
         for (word, masks) in masks.iter().enumerate() {
-            let hopeless =
+            let ruled_out =
                 masks.iter().rev().fold(0, |bits, &mask| bits << LANES | u64::from(mask));
-            let mut left = !hopeless & (u64::MAX >> (64 - (screen.components - 64 * word).min(64)));
-            while left != 0 {
-                pairs.push((row, 64 * word as u32 + left.trailing_zeros()));
-                left &= left - 1;
+            let components_in_word = (screen.components - 64 * word).min(64);
+            let mut remaining = !ruled_out & (u64::MAX >> (64 - components_in_word));
+            while remaining != 0 {
+                pairs.push((row, 64 * word as u32 + remaining.trailing_zeros()));
+                // Clears the lowest set bit.
+                remaining &= remaining - 1;
             }
         }
     }
@@ -153,7 +159,7 @@ fn rule_out<S: Simd>(simd: S, screen: &Screen, count: usize, scratch: &mut Scrat
         }
         *threshold = best.reduce_max() - CUT;
     }
-    let masks = scratch.hopeless.as_flattened_mut().chunks_exact_mut(groups.next_multiple_of(4));
+    let masks = scratch.ruled_out.as_flattened_mut().chunks_exact_mut(groups.next_multiple_of(4));
     for ((uppers, masks), threshold) in
         scratch.products.chunks_exact(groups).zip(masks).zip(thresholds).take(count)
     {
@@ -167,6 +173,7 @@ fn rule_out<S: Simd>(simd: S, screen: &Screen, count: usize, scratch: &mut Scrat
 #[simd]
 fn quantise<S: Simd>(simd: S, screen: &Screen, rows: &[[f32; LANES]], scratch: &mut Scratch) {
     let lanes = screen.centre.len();
+    // First the length of each f, from ‖f‖² = Σ(u² + u⁴), and then f scaled to length Q.
     for (row, scale) in rows.chunks_exact(lanes).zip(&mut scratch.scales) {
         let mut squares = f32x16::splat(simd, 0.0);
         for ((x, centre), inverse) in row.iter().zip(&screen.centre).zip(&screen.inverse_spread) {
@@ -183,8 +190,8 @@ fn quantise<S: Simd>(simd: S, screen: &Screen, rows: &[[f32; LANES]], scratch: &
         for (((x, centre), inverse), words) in inputs.zip(features) {
             let u = (f32x16::from_slice(simd, x) - centre.load(simd)) * inverse.load(simd);
             let scaled = u * gain;
-            let (linear, quadratic) =
-                ((scaled + ROUND).to_bits(), scaled.mul_add(u, ROUND).to_bits());
+            let linear = (scaled + ROUND).to_bits();
+            let quadratic = scaled.mul_add(u, ROUND).to_bits();
             f32x16::from_bits((linear & 0xffff) | (quadratic << 16))
                 .store_slice(&mut words[r % TILE].0);
         }
@@ -219,7 +226,9 @@ fn tile<S: Simd, const VECTORS: usize>(
     features: &[[Lane; TILE]],
     products: &mut [i32],
 ) {
-    let (width, dim) = (S::i32s::LEN, screen.centre.len() * LANES);
+    let width = S::i32s::LEN;
+    let dim = screen.centre.len() * LANES;
+    // For each vector of components: their coefficients, and where they start in each `Pairs`.
     let mut columns = [(&[][..], 0); VECTORS];
     for (v, column) in columns.iter_mut().enumerate() {
         let k = first + v * width;

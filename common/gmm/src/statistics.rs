@@ -12,7 +12,8 @@ use crate::{
     posteriors::{self, BLOCK, LANES, Sums},
 };
 
-/// Descriptors summed in `f32` before the sums move on to `f64`.
+/// Descriptors summed in `f32` before the sums move on to `f64`. The kernels are quicker in `f32`,
+/// but a whole page's sum would lose digits in it.
 const RUN: usize = 2048;
 
 /// What a mixture counted in one document.
@@ -81,11 +82,13 @@ impl<'a> Accumulator<'a> {
     /// # Panics
     /// If `rows` is not whole rows of the mixture's dimension.
     pub fn add(&mut self, rows: &[f32]) {
-        let (dim, scorer) = (self.gmm.dim(), self.gmm.scorer());
+        let dim = self.gmm.dim();
+        let scorer = self.gmm.scorer();
         assert!(rows.len().is_multiple_of(dim), "not whole rows of {dim} values");
         let mut padded = Vec::new();
         for mut block in rows.chunks(BLOCK * dim) {
             let count = block.len() / dim;
+            // The kernels read whole lanes. The zeros that fill up a row add nothing to any sum.
             if !dim.is_multiple_of(LANES) {
                 padded.resize(count * scorer.lanes * LANES, 0.0);
                 for (to, from) in padded.chunks_mut(scorer.lanes * LANES).zip(block.chunks(dim)) {
@@ -93,7 +96,8 @@ impl<'a> Accumulator<'a> {
                 }
                 block = &padded;
             }
-            let (block, sums) = (block.as_chunks().0, &mut self.sums);
+            let block = block.as_chunks().0;
+            let sums = &mut self.sums;
             self.statistics.log_likelihood +=
                 dispatch!(self.level, simd => posteriors::accumulate(simd, scorer, block, sums));
             self.statistics.descriptors += count as u64;
@@ -120,7 +124,9 @@ impl<'a> Accumulator<'a> {
 #[simd]
 fn drain<S: Simd>(_: S, sums: &mut Sums, statistics: &mut Statistics) {
     let Statistics { zeroth, first, second, .. } = statistics;
-    let (dim, lanes) = (first.len() / zeroth.len(), sums.moments.len() / zeroth.len());
+    let dim = first.len() / zeroth.len();
+    let lanes = sums.moments.len() / zeroth.len();
+    // A component that drew nothing has nothing to move, and nothing to clear.
     for (k, count) in sums.counts.iter_mut().enumerate().filter(|(_, count)| **count > 0.0) {
         zeroth[k] += f64::from(std::mem::take(count));
         let moments = &mut sums.moments[k * lanes..][..lanes];

@@ -10,13 +10,16 @@ use rayon::prelude::*;
 
 use crate::{Gmm, GmmError, Statistics};
 
+/// 1 in fixed point: 2³².
 const ONE: f64 = 4_294_967_296.0;
-/// No honest sum comes near 2¹⁰⁰, and 2²⁷ sums below it can be added without overflow.
+/// A document's statistic above this is refused. In fixed point it stays below 2⁹².
+const LARGEST_VALUE: f64 = 1e18;
+/// The bound on sums that are read from bytes. No real sum comes near 2¹⁰⁰, and 2²⁷ sums below it can be added without overflow.
 const LIMIT: u128 = 1 << 100;
 
 /// Adding 1.5 · 2²⁰ to a value below 2¹⁹ leaves it in the low bits, rounded to 2⁻³².
 const SHIFT: f64 = 1_572_864.0;
-/// So many of those fit 64 bits.
+/// Such a value takes 51 bits and a sign in fixed point, so 2¹¹ of them can be summed in an `i64`.
 const BATCH: usize = 2048;
 
 /// The summed statistics of any number of documents under one mixture.
@@ -71,13 +74,10 @@ impl Totals {
             let mut start = 0;
             for part in parts {
                 let sums = &mut small_sums[start..];
-                if !dispatch!(ductus_numeric::level(), simd => add_small(simd, part, sums)) {
-                    for (sum, &value) in
-                        self.sums[start..].iter_mut().zip(part).filter(|(_, v)| !is_small(**v))
-                    {
-                        let fixed = (value.abs() < 1e18).then(|| (value * ONE).round_ties_even());
-                        *sum += fixed.ok_or(GmmError::Statistics)? as i128;
-                    }
+                let all_were_small =
+                    dispatch!(ductus_numeric::level(), simd => add_small(simd, part, sums));
+                if !all_were_small {
+                    add_large(part, &mut self.sums[start..])?;
                 }
                 start += part.len();
             }
@@ -88,7 +88,7 @@ impl Totals {
 
     /// Adds other documents' totals.
     pub fn merge(&mut self, other: &Self) -> Result<(), GmmError> {
-        if (self.components, self.sums.len()) != (other.components, other.sums.len()) {
+        if self.components != other.components || self.sums.len() != other.sums.len() {
             return Err(GmmError::Shape);
         }
         self.sums.iter_mut().zip(&other.sums).for_each(|(sum, other)| *sum += other);
@@ -102,16 +102,21 @@ impl Totals {
 
     /// The sums as floats.
     pub fn to_statistics(&self) -> Statistics {
-        let floats = |sums: &[i128]| sums.iter().map(|&sum| sum as f64 / ONE).collect();
-        let (zeroth, moments) = self.sums[2..].split_at(self.components);
-        let (first, second) = moments.split_at(moments.len() / 2);
+        let [zeroth, first, second] = self.by_order();
         Statistics {
             descriptors: self.descriptors(),
             log_likelihood: self.sums[1] as f64 / ONE,
-            zeroth: floats(zeroth),
-            first: floats(first),
-            second: floats(second),
+            zeroth: to_floats(zeroth),
+            first: to_floats(first),
+            second: to_floats(second),
         }
+    }
+
+    /// N, F and S.
+    fn by_order(&self) -> [&[i128]; 3] {
+        let (zeroth, moments) = self.sums[2..].split_at(self.components);
+        let (first, second) = moments.split_at(moments.len() / 2);
+        [zeroth, first, second]
     }
 
     /// The integers, little-endian.
@@ -126,13 +131,41 @@ impl Totals {
             return Err(GmmError::Shape);
         }
         let sums: Vec<i128> = bytes.as_chunks().0.iter().map(|&b| i128::from_le_bytes(b)).collect();
-        let (zeroth, second) = (&sums[2..][..components], &sums[sums.len() - gmm.means().len()..]);
-        let possible = sums.iter().all(|sum| sum.unsigned_abs() < LIMIT)
-            && zeroth.iter().chain(second).all(|&sum| sum >= 0)
-            // A descriptor's posteriors add up to one.
-            && (zeroth.iter().sum::<i128>() - sums[0]).abs() <= sums[0] / 1000;
-        possible.then_some(Self { components, sums }).ok_or(GmmError::Statistics)
+        let totals = Self { components, sums };
+        if totals.are_possible() { Ok(totals) } else { Err(GmmError::Statistics) }
     }
+
+    /// Whether some descriptors could have given these sums.
+    fn are_possible(&self) -> bool {
+        // This comes first, so that the addition below cannot overflow.
+        if self.sums.iter().any(|sum| sum.unsigned_abs() >= LIMIT) {
+            return false;
+        }
+        let [zeroth, _, second] = self.by_order();
+        if zeroth.iter().chain(second).any(|&sum| sum < 0) {
+            return false;
+        }
+        // A descriptor's posteriors add up to one, so the counts add up to M, but for rounding.
+        let descriptors = self.sums[0];
+        (zeroth.iter().sum::<i128>() - descriptors).abs() <= descriptors / 1000
+    }
+}
+
+fn to_floats(sums: &[i128]) -> Vec<f64> {
+    sums.iter().map(|&sum| sum as f64 / ONE).collect()
+}
+
+/// Adds those of `values` that [`add_small`] left out. One that is not finite is an error.
+fn add_large(values: &[f64], sums: &mut [i128]) -> Result<(), GmmError> {
+    for (sum, &value) in sums.iter_mut().zip(values) {
+        if value.is_nan() || value.abs() >= LARGEST_VALUE {
+            return Err(GmmError::Statistics);
+        }
+        if !is_small(value) {
+            *sum += (value * ONE).round_ties_even() as i128;
+        }
+    }
+    Ok(())
 }
 
 #[inline(always)]
@@ -143,6 +176,7 @@ fn is_small(value: f64) -> bool {
 /// Adds those of `values` that are small to `sums`, and returns whether that was all of them.
 #[simd]
 fn add_small<S: Simd>(_: S, values: &[f64], sums: &mut [i64]) -> bool {
+    // It gains bits wherever a value was left out. A branch would keep the loop from being vectorised.
     let mut large = 0u64;
     for (sum, &value) in sums.iter_mut().zip(values) {
         let small = if is_small(value) { value } else { 0.0 };
