@@ -19,7 +19,8 @@ use crate::layers::pool;
 use crate::layers::winograd::{self, STEP, TILE, Tiles};
 use crate::matrix::{LANES, Lanes, Matrix, PANEL, add_product};
 
-/// The side of the square, in cells, in which the corners of one region's patches lie.
+/// The side of the square, in cells, in which the corners of one region's patches lie. With the
+/// cells that those patches reach, a row must fit the 128 bits of [`bits`].
 const REGION: usize = 108;
 /// The tiles along a region's side: patches at its far edge need four more.
 const TILES: usize = REGION / STEP + 4;
@@ -41,11 +42,12 @@ impl Network {
     /// A byte is 128 + 28 z, where z is the hidden unit's value, standardised over the training
     /// patches.
     pub fn describe(&self, ink: &Ink, scale: f32, most: usize) -> Descriptors {
-        let cell = |place: f32| ((place * scale - PATCH as f32 / 2.0) / 2.0).round() as i32;
-        let corners = ink.contour(most).into_iter().map(|point| point.map(cell)).collect();
-        let render = |corner, size| ink.render_window(scale, corner, size).into_raw();
+        let corners =
+            ink.contour(most).into_iter().map(|point| patch_corner(point, scale)).collect();
         let mut bytes = Vec::new();
+        let render = |corner, size| ink.render_window(scale, corner, size).into_raw();
         self.for_each_patch(ductus_numeric::level(), corners, render, |_, hidden| {
+            // The cast cuts off fractions and clamps, so the extra half makes it round.
             let standardised = hidden.iter().zip(&self.mean).zip(&self.deviation);
             bytes.extend(standardised.map(|((value, mean), deviation)| {
                 (128.5 + STEPS_PER_DEVIATION * (value - mean) / deviation) as u8
@@ -63,15 +65,15 @@ impl Network {
         render: impl Fn([i32; 2], [u32; 2]) -> Vec<u8>,
         mut each: impl FnMut([i32; 2], &[f32]),
     ) {
-        let region = |corner: &[i32; 2]| corner.map(|cell| cell - cell.rem_euclid(REGION as i32));
-        corners.sort_by_cached_key(|corner| (region(corner), corner[1], corner[0]));
+        corners.sort_by_cached_key(|corner| (region_of(corner), corner[1], corner[0]));
+        // Points that lie close together have been moved to the same corner.
         corners.dedup();
         let mut maps = Maps::new();
-        for corners in corners.chunk_by(|a, b| region(a) == region(b)) {
-            let [left, top] = region(&corners[0]);
+        for corners in corners.chunk_by(|a, b| region_of(a) == region_of(b)) {
+            let [left, top] = region_of(&corners[0]);
             let ink = render([2 * left, 2 * top], [PIXELS as u32; 2]);
-            let local = |&[x, y]: &[i32; 2]| [(x - left) as usize, (y - top) as usize];
-            let patches: Vec<_> = corners.iter().map(local).collect();
+            let patches: Vec<_> =
+                corners.iter().map(|&[x, y]| [(x - left) as usize, (y - top) as usize]).collect();
             let hidden = dispatch!(level, simd => {
                 convolve_first(simd, self, &ink, &patches, &mut maps);
                 hidden_layer(simd, self, &patches, &mut maps)
@@ -79,6 +81,16 @@ impl Network {
             corners.iter().enumerate().for_each(|(i, &corner)| each(corner, hidden.row(i)));
         }
     }
+}
+
+/// The corner, in cells of two pixels, of the patch around a `point` of the page.
+fn patch_corner(point: [f32; 2], scale: f32) -> [i32; 2] {
+    point.map(|place| ((place * scale - PATCH as f32 / 2.0) / 2.0).round() as i32)
+}
+
+/// The corner of the region that a patch's `corner` lies in. Both may be negative.
+fn region_of(corner: &[i32; 2]) -> [i32; 2] {
+    corner.map(|cell| cell - cell.rem_euclid(REGION as i32))
 }
 
 /// One region at each stage. Only the parts that its patches need are up to date.
@@ -126,7 +138,9 @@ fn convolve_first<S: Simd>(
     maps: &mut Maps,
 ) {
     let reach = network.trunk.architecture.responses();
-    let (mut tiles, mut cells) = ([0; TILES], [0; CELLS]);
+    // Both hold a row of bits for each row of the region, set where the tile or cell is needed.
+    let mut tiles = [0; TILES];
+    let mut cells = [0; CELLS];
     for patch in patches {
         let [across, down] = patch.map(|cell| cell / STEP..(cell + reach).div_ceil(STEP));
         tiles[down].iter_mut().for_each(|row| *row |= bits(across.clone()));
@@ -167,7 +181,7 @@ fn hidden_layer<S: Simd>(
     hidden.fill_rows(&network.trunk.hidden.bias);
     let mut windows = Matrix::zeros(GROUP, count * LANES);
     let weights = &network.by_window.lanes;
-    winograd::cut(simd, &maps.cells, CELLS, &mut maps.tiles);
+    winograd::transform_tiles(simd, &maps.cells, CELLS, &mut maps.tiles);
     for (filters, weights) in network.filters.iter().zip(weights.chunks(weights.len() / BLOCKS)) {
         winograd::forward(simd, filters, &maps.tiles, &mut maps.responses, CELLS);
         let sums = hidden.lanes.chunks_mut(GROUP * hidden.width);

@@ -10,7 +10,7 @@ use safetensors::{Dtype, SafeTensors};
 
 use crate::Network;
 use crate::architecture::{Architecture, Configuration, FILTERS, KERNEL};
-use crate::matrix::LANES;
+use crate::matrix::{LANES, Matrix};
 use crate::parameters::Trunk;
 
 pub(crate) const KIND: &str = "ductus-network";
@@ -40,10 +40,31 @@ pub enum FileError {
 }
 
 /// A named array of numbers, with its shape.
-pub(crate) type Tensor = (String, Vec<usize>, Vec<f32>);
+pub(crate) struct Tensor {
+    name: &'static str,
+    shape: Vec<usize>,
+    /// Little-endian floats.
+    bytes: Vec<u8>,
+}
+
+impl Tensor {
+    pub fn new(
+        name: &'static str,
+        shape: Vec<usize>,
+        values: impl IntoIterator<Item = f32>,
+    ) -> Self {
+        Self { name, shape, bytes: values.into_iter().flat_map(f32::to_le_bytes).collect() }
+    }
+
+    /// A tensor of one dimension.
+    pub fn flat(name: &'static str, values: Vec<f32>) -> Self {
+        Self::new(name, vec![values.len()], values)
+    }
+}
 
 fn checksum<'a>(tensors: impl Iterator<Item = (&'a str, &'a [u8])>) -> String {
     let mut tensors: Vec<_> = tensors.collect();
+    // By name, since a file does not keep the tensors' order.
     tensors.sort_unstable();
     let mut hasher = blake3::Hasher::new();
     for (_, bytes) in tensors {
@@ -54,13 +75,12 @@ fn checksum<'a>(tensors: impl Iterator<Item = (&'a str, &'a [u8])>) -> String {
 
 /// A file of the given `kind`. Equal tensors give equal bytes.
 pub(crate) fn write(kind: &str, tensors: &[Tensor]) -> Vec<u8> {
-    let bytes = |values: &[f32]| values.iter().flat_map(|value| value.to_le_bytes()).collect();
-    let data: Vec<Vec<u8>> = tensors.iter().map(|(_, _, values)| bytes(values)).collect();
-    let named = || tensors.iter().zip(&data);
-    let sum = checksum(named().map(|((name, ..), data)| (name.as_str(), data.as_slice())));
-    let views = named().map(|((name, shape, _), data)| {
-        (name, TensorView::new(Dtype::F32, shape.clone(), data).expect("shapes fit their values"))
+    let sum = checksum(tensors.iter().map(|tensor| (tensor.name, tensor.bytes.as_slice())));
+    let views = tensors.iter().map(|tensor| {
+        let view = TensorView::new(Dtype::F32, tensor.shape.clone(), &tensor.bytes);
+        (tensor.name, view.expect("shapes fit their values"))
     });
+    // One entry, so that the bytes cannot depend on the order of a hash map.
     let metadata = HashMap::from([(kind.to_owned(), format!("{VERSION} {sum}"))]);
     safetensors::serialize(views, Some(metadata)).expect("the header is small")
 }
@@ -100,49 +120,81 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// One of the trunk's tensors: its name and shape in the file, its values as we hold them, and
-/// where among those each of the file's values is.
-type Slot<'a> = (&'static str, Vec<usize>, &'a mut [f32], Box<dyn Fn(usize) -> usize>);
+/// One of the trunk's tensors.
+struct Parameter<'a> {
+    /// Its name and shape in the file.
+    name: &'static str,
+    shape: Vec<usize>,
+    /// Its values, in the order that the kernels want.
+    values: &'a mut [f32],
+    /// The positions that one channel's weights cover: 1 for a bias.
+    taps: usize,
+}
 
-fn slots(trunk: &mut Trunk) -> [Slot<'_>; 6] {
-    // PyTorch puts a filter's channels before its taps, where the kernels want them after.
-    let channels_last = |taps: usize| -> Box<dyn Fn(usize) -> usize> {
-        Box::new(move |i| i - i % (taps * LANES) + i % taps * LANES + i / taps % LANES)
-    };
+impl<'a> Parameter<'a> {
+    fn weight(name: &'static str, shape: Vec<usize>, matrix: &'a mut Matrix, taps: usize) -> Self {
+        Self { name, shape, values: matrix.values_mut(), taps }
+    }
+
+    fn bias(name: &'static str, matrix: &'a mut Matrix) -> Self {
+        Self::weight(name, vec![matrix.columns()], matrix, 1)
+    }
+
+    /// Where in `values` the file's value of this `index` is. Within each group of [`LANES`]
+    /// channels, PyTorch goes channel by channel, and the kernels tap by tap.
+    fn place(&self, index: usize) -> usize {
+        let group_start = index - index % (self.taps * LANES);
+        let channel = index / self.taps % LANES;
+        let tap = index % self.taps;
+        group_start + tap * LANES + channel
+    }
+
+    fn to_tensor(&self) -> Tensor {
+        let values = (0..self.values.len()).map(|index| self.values[self.place(index)]);
+        Tensor::new(self.name, self.shape.clone(), values)
+    }
+
+    fn read(&mut self, reader: &Reader) -> Result<(), FileError> {
+        for (index, value) in reader.values(self.name, &self.shape)?.into_iter().enumerate() {
+            self.values[self.place(index)] = value;
+        }
+        Ok(())
+    }
+}
+
+fn parameters(trunk: &mut Trunk) -> [Parameter<'_>; 6] {
     let Trunk { architecture, first, second, hidden } = trunk;
-    let (side, units) = (architecture.first_kernel(), architecture.hidden());
+    let side = architecture.first_kernel();
     let windows = architecture.windows();
-    let shapes = [
-        vec![LANES, 1, side, side],
-        vec![FILTERS, LANES, KERNEL, KERNEL],
-        vec![units, FILTERS * windows],
-    ];
-    let [first_shape, second_shape, hidden_shape] = shapes;
+    let first_shape = vec![LANES, 1, side, side];
+    let second_shape = vec![FILTERS, LANES, KERNEL, KERNEL];
+    let hidden_shape = vec![architecture.hidden(), FILTERS * windows];
     [
-        ("first.weight", first_shape, first.weight.values_mut(), channels_last(side * side)),
-        ("first.bias", vec![LANES], first.bias.values_mut(), channels_last(1)),
-        ("second.weight", second_shape, second.weight.values_mut(), channels_last(KERNEL * KERNEL)),
-        ("second.bias", vec![FILTERS], second.bias.values_mut(), channels_last(1)),
-        ("hidden.weight", hidden_shape, hidden.weight.values_mut(), channels_last(windows)),
-        ("hidden.bias", vec![units], hidden.bias.values_mut(), channels_last(1)),
+        Parameter::weight("first.weight", first_shape, &mut first.weight, side * side),
+        Parameter::bias("first.bias", &mut first.bias),
+        Parameter::weight("second.weight", second_shape, &mut second.weight, KERNEL * KERNEL),
+        Parameter::bias("second.bias", &mut second.bias),
+        Parameter::weight("hidden.weight", hidden_shape, &mut hidden.weight, windows),
+        Parameter::bias("hidden.bias", &mut hidden.bias),
     ]
 }
 
 impl Network {
     /// The network as a safetensors file.
     pub fn to_bytes(&self) -> Vec<u8> {
+        // `parameters` also serves for reading, so it needs a trunk that it may change.
         let mut trunk = self.trunk.clone();
-        let layers = slots(&mut trunk).map(|(name, shape, values, place)| {
-            (name.to_owned(), shape, (0..values.len()).map(|i| values[place(i)]).collect())
-        });
-        let moments = [("mean", &self.mean), ("deviation", &self.deviation)]
-            .map(|(name, values)| (name.to_owned(), vec![values.len()], values.clone()));
-        write(KIND, &[&layers[..], &moments[..]].concat())
+        let mut tensors: Vec<Tensor> =
+            parameters(&mut trunk).iter().map(Parameter::to_tensor).collect();
+        tensors.push(Tensor::flat("mean", self.mean.clone()));
+        tensors.push(Tensor::flat("deviation", self.deviation.clone()));
+        write(KIND, &tensors)
     }
 
     /// Reads what [`Self::to_bytes`] wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
         let reader = Reader::new(KIND, bytes)?;
+        // This is only a guess at the architecture. Reading checks every tensor's shape against it.
         let configuration = match reader.shape("first.weight").last() {
             Some(5) => Configuration::A,
             _ => Configuration::B,
@@ -151,10 +203,8 @@ impl Network {
         let architecture = Architecture::new(configuration, units)
             .ok_or_else(|| FileError::Mismatch("hidden.bias".to_owned()))?;
         let mut trunk = Trunk::zeros(architecture);
-        for (name, shape, values, place) in slots(&mut trunk) {
-            for (i, value) in reader.values(name, &shape)?.into_iter().enumerate() {
-                values[place(i)] = value;
-            }
+        for mut parameter in parameters(&mut trunk) {
+            parameter.read(&reader)?;
         }
         let deviation = reader.values("deviation", &[units])?;
         if deviation.iter().any(|&deviation| deviation <= 0.0) {
@@ -193,7 +243,7 @@ mod tests {
         let changed =
             |place: usize, byte: u8| [&bytes[..place], &[byte], &bytes[place + 1..]].concat();
         let version = bytes.windows(4).position(|text| text == b":\"1 ").unwrap() + 2;
-        let bias = |value| [("hidden.bias".to_owned(), vec![64], vec![value; 64])];
+        let bias = |value| [Tensor::flat("hidden.bias", vec![value; 64])];
         assert!(matches!(error(b""), FileError::Container(_)));
         assert!(matches!(error(&bytes[..bytes.len() - 1]), FileError::Container(_)));
         assert!(matches!(error(&changed(9000, !bytes[9000])), FileError::Damaged));

@@ -79,6 +79,7 @@ impl Matrix {
 
     pub fn transposed(&self) -> Self {
         let mut result = Self::zeros(self.columns(), self.rows());
+        // A square of LANES × LANES values at a time, which touches few cache lines on either side.
         for (band, rows) in self.lanes.chunks(LANES * self.width).enumerate() {
             for (vector, square) in result.lanes.chunks_exact_mut(LANES * result.width).enumerate()
             {
@@ -105,7 +106,8 @@ impl Matrix {
     /// [`Self::add_product`] on all threads, with the same result.
     pub fn par_add_product(&mut self, a: &Self, b: &Self) {
         const ROWS: usize = 4 * PANEL;
-        let (width, columns) = (self.width, a.columns());
+        let width = self.width;
+        let columns = a.columns();
         let bands = self.lanes.par_chunks_mut(ROWS * width);
         bands.zip(a.values().par_chunks(ROWS * columns)).for_each(|(c, a)| {
             dispatch!(ductus_numeric::level(), simd => {
@@ -124,10 +126,13 @@ pub(crate) fn add_product<S: Simd>(
     a: (&[f32], usize),
     b: &[Lanes],
 ) {
-    let ((a, stride), mut vector) = (a, 0);
+    let (a, stride) = a;
+    let mut vector = 0;
     let depth = stride.min(b.len() / width);
     while vector < width {
-        let (c, b) = ((&mut c[vector..], width), (&b[vector..], depth));
+        let c = (&mut c[vector..], width);
+        let b = (&b[vector..], depth);
+        // Four vectors of six rows are 24 sums, which only 32 wide registers can hold.
         vector += if has_many_registers::<S>() && vector + 4 <= width {
             add_columns::<S, 4>(simd, c, (a, stride), b)
         } else {
@@ -155,8 +160,7 @@ fn add_columns<S: Simd, const WIDE: usize>(
         }
         for top in (0..rows).step_by(PANEL) {
             // A last panel that is not full repeats its final row.
-            let row = |i: usize| (top + i).min(rows - 1);
-            let factors = std::array::from_fn(|i| &a[row(i) * stride + start..]);
+            let factors = std::array::from_fn(|i| &a[(top + i).min(rows - 1) * stride + start..]);
             let sums = panel_product(simd, factors, columns);
             for (i, sums) in sums.into_iter().enumerate().take(rows - top) {
                 for (target, sum) in c[(top + i) * width..][..WIDE].iter_mut().zip(sums) {
@@ -175,6 +179,7 @@ pub(crate) fn panel_product<S: Simd, const WIDE: usize>(
     mut rows: [&[f32]; PANEL],
     columns: &[[Lanes; WIDE]],
 ) -> [[f32x16<S>; WIDE]; PANEL] {
+    // With the lengths known to be equal, the loop below needs no bounds checks.
     for row in &mut rows {
         *row = &row[..columns.len()];
     }
@@ -204,15 +209,17 @@ mod tests {
                 }
                 matrix
             };
-            let (a, b, c) =
-                (matrix(rows, depth, 3), matrix(depth, columns, 5), matrix(rows, columns, 7));
+            let a = matrix(rows, depth, 3);
+            let b = matrix(depth, columns, 5);
+            let c = matrix(rows, columns, 7);
             let mut expected = c.clone();
             for (i, j) in (0..rows * columns).map(|i| (i / columns, i % columns)) {
                 expected.row_mut(i)[j] +=
                     (0..depth).map(|k| a.row(i)[k] * b.row(k)[j]).sum::<f32>();
             }
             for (name, level) in ductus_numeric::available_levels() {
-                let (mut got, a) = (c.clone(), (a.values(), a.columns()));
+                let mut got = c.clone();
+                let a = (a.values(), a.columns());
                 dispatch!(level, simd => add_product(simd, &mut got.lanes, c.width, a, &b.lanes));
                 assert_eq!(got, expected, "{name}");
             }

@@ -23,7 +23,8 @@ fn pooled(side: usize, (x, y): (usize, usize), response: impl Fn(usize, usize) -
 
 /// The hidden layer. `tensors` are each layer's weights and then its biases.
 pub(crate) fn hidden(architecture: Architecture, tensors: &[Vec<f64>], patch: &[u8]) -> Vec<f64> {
-    let (side, kernel) = (architecture.cells(), architecture.first_kernel());
+    let side = architecture.cells();
+    let kernel = architecture.first_kernel();
     let mut cells = Vec::new();
     for cell in square(side) {
         cells.extend((0..LANES).map(|filter| {

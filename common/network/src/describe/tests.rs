@@ -50,12 +50,11 @@ fn the_forward_pass_matches_pytorch() {
             ("hidden.bias", vec![64]),
             ("mean", vec![64]),
         ];
-        let tensor = |(name, shape): (&str, Vec<usize>)| {
+        let mut tensors = vec![file::Tensor::flat("deviation", vec![1.0; 64])];
+        for (name, shape) in shapes {
             let values = (0..shape.iter().product()).map(|i: usize| noise(i + name.len()) / 8.0);
-            (name.to_owned(), shape.clone(), values.collect())
-        };
-        let mut tensors = shapes.map(tensor).to_vec();
-        tensors.push(("deviation".to_owned(), vec![64], vec![1.0; 64]));
+            tensors.push(file::Tensor::new(name, shape, values));
+        }
         let network = Network::from_bytes(&file::write(file::KIND, &tensors)).unwrap();
         let expected: Vec<f32> = line.split(' ').map(|word| word.parse().unwrap()).collect();
         let [(_, ours)] = &hidden_layers(&network, Level::new(), &[[0, 0]], picture)[..] else {

@@ -45,7 +45,8 @@ pub(crate) fn read_ink(bytes: &[u8], values: &mut [f32]) {
 /// Computes a run of `cells` along a row, the first of which lies at the corner of `pixels`.
 #[simd]
 pub(crate) fn forward<S: Simd>(simd: S, layer: &Layer, pixels: Pixels<'_>, cells: &mut [Lanes]) {
-    let (weights, bias) = (&layer.weight.lanes[..], layer.bias.lanes[0].load(simd));
+    let weights = &layer.weight.lanes[..];
+    let bias = layer.bias.lanes[0].load(simd);
     for (x, target) in cells.iter_mut().enumerate() {
         let pixels = pixels.at_cell(x, 0);
         let mut darkest = f32x8::splat(simd, 0.0);
@@ -63,6 +64,7 @@ pub(crate) fn forward<S: Simd>(simd: S, layer: &Layer, pixels: Pixels<'_>, cells
     }
 }
 
+/// The convolution at the pool's four positions, and the greatest of those.
 #[inline(always)]
 fn best_of_four<S: Simd, const SIDE: usize>(
     simd: S,
@@ -89,12 +91,14 @@ fn best_of_four<S: Simd, const SIDE: usize>(
 pub(crate) fn backward<S: Simd>(
     simd: S,
     pixels: Pixels<'_>,
-    maps: [&[Lanes]; 2],
-    square: [usize; 2],
+    cells: &[Lanes],
+    errors: &[Lanes],
+    side: usize,
+    stride: usize,
     gradient: &mut Layer,
 ) {
+    // The side of the larger configuration's filters. The smaller one uses only its first rows.
     const ROWS: usize = FIELD - 1;
-    let ([cells, errors], [side, stride]) = (maps, square);
     let kernel = gradient.weight.rows().isqrt();
     let mut active = Vec::with_capacity(side * side);
     active.resize(side * side, (0, 0.0));
@@ -110,7 +114,8 @@ pub(crate) fn backward<S: Simd>(
                 count += usize::from(cell.0[filter].to_bits() != 0);
             }
         }
-        let (mut sums, mut total) = ([f32x8::splat(simd, 0.0); ROWS], 0.0);
+        let mut sums = [f32x8::splat(simd, 0.0); ROWS];
+        let mut total = 0.0;
         for &(corner, error) in &active[..count] {
             for (y, sum) in sums.iter_mut().enumerate() {
                 *sum = f32x8::from_slice(simd, pixels.row(corner, y)).mul_add(error, *sum);

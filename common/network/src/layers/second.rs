@@ -34,15 +34,21 @@ pub(crate) struct Errors {
 impl Errors {
     /// For maps in which a patch is a square of `stride` cells.
     pub fn new(architecture: Architecture, stride: usize) -> Self {
-        let (pool, across) = (architecture.pool(), architecture.windows().isqrt());
-        let candidates = |window: usize| {
-            let corner = pool * (window / across * stride + window % across);
-            std::array::from_fn(|number| corner + number / pool * stride + number % pool)
-        };
+        let pool = architecture.pool();
+        let across = architecture.windows().isqrt();
+        let mut candidates = Vec::new();
+        for y in 0..across {
+            for x in 0..across {
+                let corner = pool * (y * stride + x);
+                candidates.push(std::array::from_fn(|number| {
+                    corner + number / pool * stride + number % pool
+                }));
+            }
+        }
         Self {
             by_filter: vec![Vec::new(); FILTERS],
             by_position: vec![Vec::new(); stride * stride],
-            candidates: (0..across * across).map(candidates).collect(),
+            candidates,
             stride,
         }
     }
@@ -57,15 +63,18 @@ pub(crate) fn unpool<S: Simd>(
     window_errors: &[Lanes],
     errors: &mut Errors,
 ) {
-    let (origin, count) = (patch * errors.stride.pow(2), errors.candidates.len());
+    let origin = patch * errors.stride.pow(2);
+    let count = errors.candidates.len();
     let blocks = windows.chunks_exact(count).zip(window_errors.chunks_exact(count));
     for (block, (windows, window_errors)) in blocks.enumerate() {
         for ((window, error), places) in windows.iter().zip(window_errors).zip(&errors.candidates) {
+            // A bit for each filter whose value passed the ReLU. The loop takes them one by one.
             let mut active = window.load(simd).simd_gt(0.0).to_bitmask();
             while active != 0 {
                 let lane = active.trailing_zeros() as usize % LANES;
                 active &= active - 1;
-                let (filter, error) = (block * LANES + lane, error.0[lane]);
+                let filter = block * LANES + lane;
+                let error = error.0[lane];
                 let position = places[winner(window.0[lane])];
                 errors.by_filter[filter].push(((origin + position) as u32, error));
                 errors.by_position[position].push(((filter * KERNEL * KERNEL) as u32, error));

@@ -31,11 +31,15 @@ fn powers() -> [[f32; KERNEL]; TILE] {
 /// Bᵀ: the coefficients of each point's Lagrange polynomial.
 fn lagrange() -> [[f32; TILE]; TILE] {
     POINTS.map(|point| {
-        let (mut polynomial, mut divisor) = ([0.0; TILE], 1.0);
+        let mut polynomial = [0.0; TILE];
+        let mut divisor = 1.0;
         polynomial[0] = 1.0;
         for other in POINTS.into_iter().filter(|&other| other != point) {
-            let shifted = |n: usize| if n == 0 { 0.0 } else { polynomial[n - 1] };
-            polynomial = std::array::from_fn(|n| shifted(n) - other * polynomial[n]);
+            // Multiplies it by (x − other).
+            polynomial = std::array::from_fn(|n| {
+                let times_x = if n == 0 { 0.0 } else { polynomial[n - 1] };
+                times_x - other * polynomial[n]
+            });
             divisor *= point - other;
         }
         polynomial.map(|coefficient| coefficient / divisor)
@@ -64,6 +68,7 @@ fn transform<S: Simd, const SIDE: usize>(
     }
 }
 
+/// The product of `matrix` and one row or column.
 #[inline(always)]
 fn apply<S: Simd, const SIDE: usize>(
     simd: S,
@@ -82,10 +87,14 @@ fn apply<S: Simd, const SIDE: usize>(
 /// Aᵀ m, written out, as the points come in pairs of opposite sign.
 #[inline(always)]
 fn outputs<S: Simd>(simd: S, m: &[Lanes; TILE]) -> [f32x16<S>; STEP] {
-    let (mut even, mut odd) = ([m[0].load(simd); 3], [m[0].load(simd); 3]);
+    // Even powers of p and −p are equal, and odd ones are opposite. The first values are overwritten.
+    let mut even = [m[0].load(simd); 3];
+    let mut odd = even;
     for pair in 0..3 {
-        let (plus, minus) = (m[2 * pair + 1].load(simd), m[2 * pair + 2].load(simd));
-        (even[pair], odd[pair]) = (plus + minus, plus - minus);
+        let plus = m[2 * pair + 1].load(simd);
+        let minus = m[2 * pair + 2].load(simd);
+        even[pair] = plus + minus;
+        odd[pair] = plus - minus;
     }
     [
         (m[0].load(simd) + even[0]) + (even[1] + even[2]),
@@ -105,7 +114,8 @@ pub(crate) struct Filters {
 /// G g Gᵀ for every block of the layer's filters.
 #[simd]
 pub(crate) fn filters<S: Simd>(simd: S, layer: &Layer) -> Vec<Filters> {
-    let (powers, by_tap) = (powers(), layer.weight.transposed());
+    let powers = powers();
+    let by_tap = layer.weight.transposed();
     let mut blocks = Vec::with_capacity(BLOCKS);
     for (block, &bias) in layer.bias.lanes.iter().enumerate() {
         let mut weights = [[[Lanes::default(); LANES]; TILE]; TILE];
@@ -130,8 +140,10 @@ pub(crate) struct Tiles {
 
 /// Bᵀ d B for the tile of `cells` at each of the `tiles`' corners.
 #[simd]
-pub(crate) fn cut<S: Simd>(simd: S, cells: &[Lanes], stride: usize, tiles: &mut Tiles) {
-    let (lagrange, panels) = (lagrange(), tiles.corners.len().div_ceil(PANEL));
+pub(crate) fn transform_tiles<S: Simd>(simd: S, cells: &[Lanes], stride: usize, tiles: &mut Tiles) {
+    let lagrange = lagrange();
+    let panels = tiles.corners.len().div_ceil(PANEL);
+    // The buffer only grows, as it is used again for every region or stack.
     if tiles.panels.len() < panels {
         tiles.panels.resize(panels, Default::default());
     }

@@ -125,8 +125,11 @@ impl Stack {
         let stride = (across - 1) * STEP + TILE;
         let mut tiles = Tiles::default();
         for patch in 0..STACK {
-            let corner = |i| patch * stride * stride + STEP * (i / across * stride + i % across);
-            tiles.corners.extend((0..across * across).map(corner));
+            for y in 0..across {
+                for x in 0..across {
+                    tiles.corners.push(patch * stride * stride + STEP * (y * stride + x));
+                }
+            }
         }
         let map = vec![Lanes::default(); STACK * stride * stride];
         let windows = Matrix::zeros(STACK, classifier.trunk.hidden.weight.columns());
@@ -152,8 +155,8 @@ impl Stack {
     /// Takes its patches, each as rendered ink and a class, from `next`.
     pub fn fill(&mut self, mut next: impl FnMut() -> (Vec<u8>, usize)) {
         for (pixels, class) in self.pixels.chunks_exact_mut(PATCH * PATCH).zip(&mut self.classes) {
-            let ink;
-            (ink, *class) = next();
+            let (ink, its_class) = next();
+            *class = its_class;
             first::read_ink(&ink, pixels);
         }
     }
@@ -165,7 +168,9 @@ impl Stack {
         self.hidden.add_product(&self.windows, &prepared.hidden);
         self.output.fill_rows(&output.bias);
         self.output.add_product(&self.hidden, &prepared.output);
-        let (classes, patches) = (output.weight.rows(), self.classes.into_iter().enumerate());
+        // The rows are padded to whole vectors, and the padding is no class.
+        let classes = output.weight.rows();
+        let patches = self.classes.into_iter().enumerate();
         patches.map(|(i, class)| cross_entropy(&mut self.output.row_mut(i)[..classes], class)).sum()
     }
 
@@ -191,14 +196,16 @@ fn patch_pixels(pixels: &[f32], patch: usize) -> Pixels<'_> {
 #[simd]
 fn convolve<S: Simd>(simd: S, stack: &mut Stack, prepared: &Prepared<'_>) {
     let Stack { architecture, stride, .. } = *stack;
-    let (side, count, area) = (architecture.cells(), architecture.windows(), stride * stride);
+    let side = architecture.cells();
+    let count = architecture.windows();
+    let area = stride * stride;
     for (patch, cells) in stack.cells.chunks_exact_mut(area).enumerate() {
         for (y, row) in cells.chunks_exact_mut(stride).take(side).enumerate() {
             let pixels = patch_pixels(&stack.pixels, patch).at_cell(0, y);
             first::forward(simd, &prepared.classifier.trunk.first, pixels, &mut row[..side]);
         }
     }
-    winograd::cut(simd, &stack.cells, stride, &mut stack.tiles);
+    winograd::transform_tiles(simd, &stack.cells, stride, &mut stack.tiles);
     for (block, filters) in prepared.filters.iter().enumerate() {
         winograd::forward(simd, filters, &stack.tiles, &mut stack.scratch, stride);
         let rows = stack.windows.lanes.chunks_exact_mut(stack.windows.width);
@@ -218,16 +225,17 @@ fn convolve<S: Simd>(simd: S, stack: &mut Stack, prepared: &Prepared<'_>) {
 #[simd]
 fn convolve_back<S: Simd>(simd: S, stack: &mut Stack, trunk: &Trunk, gradient: &mut Trunk) {
     let Stack { cells, scratch, errors, windows, window_errors, .. } = stack;
-    let (square, area) = ([stack.architecture.cells(), stack.stride], stack.stride.pow(2));
+    let side = stack.architecture.cells();
+    let area = stack.stride.pow(2);
     let cell_errors = &mut scratch[..area];
     let [windows, window_errors] =
         [windows, window_errors].map(|matrix| matrix.lanes.chunks_exact(matrix.width));
     for (patch, (windows, window_errors)) in windows.zip(window_errors).enumerate() {
         second::unpool(simd, patch, windows, window_errors, errors);
         second::backward(simd, &trunk.second, errors, cell_errors);
-        let (pixels, maps) =
-            (patch_pixels(&stack.pixels, patch), [&cells[patch * area..], cell_errors]);
-        first::backward(simd, pixels, maps, square, &mut gradient.first);
+        let pixels = patch_pixels(&stack.pixels, patch);
+        let cells = &cells[patch * area..];
+        first::backward(simd, pixels, cells, cell_errors, side, stack.stride, &mut gradient.first);
     }
     second::add_gradient(simd, cells, errors, &mut gradient.second);
 }
@@ -246,7 +254,9 @@ fn cross_entropy(output: &mut [f32], class: usize) -> Score {
     // Classes this far below the best are as good as impossible, and would only bring subnormal
     // numbers into the gradient, which some processors are very slow at.
     const NEGLIGIBLE: f32 = -16.0;
-    let (own, best) = (output[class], output.iter().copied().fold(f32::MIN, f32::max));
+    let own = output[class];
+    // The softmax is taken relative to the best class, so that no exponential overflows.
+    let best = output.iter().copied().fold(f32::MIN, f32::max);
     let mut total = 0.0;
     for value in output.iter_mut() {
         *value = if *value - best > NEGLIGIBLE { (*value - best).exp() } else { 0.0 };

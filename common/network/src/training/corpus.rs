@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use super::{Purpose, generator};
 use crate::PATCH;
 
+/// The sample's bound, which keeps the time for reading independent of the archive's size.
 const MOST_PAGES: usize = 4000;
 /// Leaves each writer four pages.
 const MOST_WRITERS: usize = MOST_PAGES / 4;
@@ -82,15 +83,16 @@ impl Corpus {
             by_writer.entry(writers[index]).or_default().push(ink);
         }
         let mut corpus = Self { parts: Default::default(), classes: by_writer.len() };
-        let mut spare = 0;
+        // Only a writer with several pages can give one up and still be learnt.
+        let mut writers_with_several = 0;
         for (class, inks) in by_writer.into_values().enumerate() {
             let mut pages: Vec<Page> =
                 inks.into_par_iter().map(|ink| Page::new(ink, class)).collect();
             if pages.len() > 1 {
-                if spare % HOLD_BACK_EVERY == 0 {
+                if writers_with_several % HOLD_BACK_EVERY == 0 {
                     corpus.parts[Part::HeldBack as usize].extend(pages.pop());
                 }
-                spare += 1;
+                writers_with_several += 1;
             }
             corpus.parts[Part::Training as usize].append(&mut pages);
         }
@@ -116,7 +118,7 @@ impl Corpus {
             return Err(TooFewClasses { unit: "pages", found: pages.len() }.into());
         }
         let held_back =
-            pages.iter_mut().step_by(HOLD_BACK_EVERY).map(Page::split_off_foot).collect();
+            pages.iter_mut().step_by(HOLD_BACK_EVERY).map(Page::split_off_last_lines).collect();
         Ok(Self { classes: pages.len(), parts: [pages, held_back] })
     }
 
@@ -142,6 +144,7 @@ impl Corpus {
         (page.ink.render_window(scale, corner, [PATCH as u32; 2]).into_raw(), page.class)
     }
 
+    /// Adds what tells this corpus from another: every page's points and class.
     pub(super) fn hash(&self, hasher: &mut blake3::Hasher) {
         for page in self.parts.iter().flatten() {
             let words =
@@ -159,7 +162,7 @@ impl Page {
     }
 
     /// Gives up the lowest quarter of its points.
-    fn split_off_foot(&mut self) -> Self {
+    fn split_off_last_lines(&mut self) -> Self {
         let points = self.points.split_off(self.points.len() * 3 / 4);
         Self { ink: self.ink.clone(), points, ..*self }
     }
@@ -170,10 +173,13 @@ impl Page {
 fn in_turns(writers: &[Option<u32>], rng: &mut Pcg64Mcg) -> Vec<usize> {
     let mut by_writer = BTreeMap::<u32, Vec<usize>>::new();
     for (index, writer) in writers.iter().enumerate() {
-        writer.inspect(|&writer| by_writer.entry(writer).or_default().push(index));
+        if let Some(writer) = *writer {
+            by_writer.entry(writer).or_default().push(index);
+        }
     }
     let mut groups: Vec<Vec<usize>> = by_writer.into_values().collect();
     groups.shuffle(rng);
+    // The sort is stable and the count is capped, so writers with enough pages stay in random order.
     groups.sort_by_key(|pages| std::cmp::Reverse(pages.len().min(MOST_PAGES / MOST_WRITERS)));
     let mut turns = Vec::new();
     for mut pages in groups.into_iter().take(MOST_WRITERS) {
@@ -189,7 +195,9 @@ fn read_enough<E: Send>(
     order: &[usize],
     read: impl Fn(usize) -> Result<Option<Ink>, E> + Sync,
 ) -> Result<Vec<(usize, Ink)>, E> {
-    let (mut pages, mut contour) = (Vec::new(), 0.0);
+    let mut pages = Vec::new();
+    let mut contour = 0.0;
+    // Pages are read side by side but taken in order, so the sample is the same on any threads.
     for indices in order.chunks(READ_TOGETHER) {
         let inks: Vec<_> = indices.par_iter().map(|&index| read(index)).collect();
         for (&index, ink) in indices.iter().zip(inks) {

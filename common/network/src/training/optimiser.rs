@@ -13,13 +13,20 @@ use ductus_numeric::normalise;
 use super::classifier::Classifier;
 use crate::matrix::Matrix;
 
+/// The learning rate at the peak of the [`schedule`].
 const RATE: f32 = 0.005;
 /// The share of a weight that it loses, for each unit of the learning rate.
 const DECAY: f32 = 0.3;
 /// The root mean square of a step of Muon, before the learning rate: twice that of AdamW.
 const MUON_STEP: f32 = 0.4;
+/// Adam's β₁ and β₂: the running means reach back about 10 and 100 steps.
 const MOMENTUM: f32 = 0.9;
 const SQUARES_MOMENTUM: f32 = 0.99;
+/// Adam's ε, which keeps the step of a weight without a gradient finite.
+const EPSILON: f32 = 1e-6;
+/// The places of the two large matrices among [`Classifier::tensors`].
+const SECOND_WEIGHTS: usize = 2;
+const HIDDEN_WEIGHTS: usize = 4;
 
 /// The running means of the gradient and of its square.
 pub(super) struct Optimiser {
@@ -47,35 +54,42 @@ impl Optimiser {
         let tensors = weights.tensors_mut().zip(gradient.tensors()).zip(states);
         for (index, ((weights, gradient), (means, squares))) in tensors.enumerate() {
             for (mean, &g) in means.values_mut().iter_mut().zip(gradient.values()) {
-                *mean = flushed(MOMENTUM * *mean + (1.0 - MOMENTUM) * g);
+                *mean = flush_to_zero(MOMENTUM * *mean + (1.0 - MOMENTUM) * g);
             }
-            let is_large = matches!(index, 2 | 4);
+            let is_large = matches!(index, SECOND_WEIGHTS | HIDDEN_WEIGHTS);
             let direction = if is_large {
                 muon(gradient, means)
             } else {
                 adam(gradient, means, squares, number)
             };
-            let (rate, decay) = (share * RATE, if index % 2 == 0 { DECAY } else { 0.0 });
+            let rate = share * RATE;
+            // Weights and biases alternate, and only weights decay.
+            let decay = if index % 2 == 0 { DECAY } else { 0.0 };
             for (weight, step) in weights.values_mut().iter_mut().zip(direction.values()) {
-                *weight = flushed(*weight - rate * (step + decay * *weight));
+                *weight = flush_to_zero(*weight - rate * (step + decay * *weight));
             }
         }
     }
 }
 
 /// What only decays would end as a subnormal number, which some processors are very slow at.
-fn flushed(value: f32) -> f32 {
+fn flush_to_zero(value: f32) -> f32 {
     if value.abs() < 1e-18 { 0.0 } else { value }
 }
 
+/// A running mean starts from zero, so after `steps` it is too small by this factor.
+fn bias_correction(momentum: f32, steps: u64) -> f32 {
+    (1.0 - momentum.powf(steps as f32)).recip()
+}
+
 fn adam(gradient: &Matrix, means: &Matrix, squares: &mut Matrix, number: u64) -> Matrix {
-    let unbias = |momentum: f32| (1.0 - momentum.powf(number as f32)).recip();
-    let (mean_scale, square_scale) = (unbias(MOMENTUM), unbias(SQUARES_MOMENTUM));
+    let mean_scale = bias_correction(MOMENTUM, number);
+    let square_scale = bias_correction(SQUARES_MOMENTUM, number);
     let mut direction = means.clone();
     let values = direction.values_mut().iter_mut().zip(squares.values_mut());
     for ((step, square), g) in values.zip(gradient.values()) {
-        *square = flushed(SQUARES_MOMENTUM * *square + (1.0 - SQUARES_MOMENTUM) * g * g);
-        *step *= mean_scale / ((*square * square_scale).sqrt() + 1e-6);
+        *square = flush_to_zero(SQUARES_MOMENTUM * *square + (1.0 - SQUARES_MOMENTUM) * g * g);
+        *step *= mean_scale / ((*square * square_scale).sqrt() + EPSILON);
     }
     direction
 }
@@ -87,6 +101,7 @@ fn muon(gradient: &Matrix, means: &Matrix) -> Matrix {
         *mean = MOMENTUM * *mean + (1.0 - MOMENTUM) * g;
     }
     orthogonalise(&mut direction);
+    // The rows now have about unit length, so their root mean square is 1 / √columns.
     let size = MUON_STEP * (direction.columns() as f32).sqrt();
     scaled(direction, size)
 }
@@ -101,6 +116,7 @@ fn scaled(mut matrix: Matrix, factor: f32) -> Matrix {
 fn orthogonalise(x: &mut Matrix) {
     const COEFFICIENTS: [f32; 3] = [3.4445, -4.775, 2.0315];
     let [a, b, c] = COEFFICIENTS;
+    // At unit length no singular value is above 1, which the iteration requires.
     normalise(x.values_mut());
     for _ in 0..5 {
         let mut gram = Matrix::zeros(x.rows(), x.rows());
