@@ -11,7 +11,7 @@ use super::plane::{Block, COLUMNS, FAINT, Plane, ROWS};
 /// How many blocks are blurred down before they are blurred across, so that the result of the
 /// first pass stays in the first-level cache.
 const RUN: usize = 29;
-/// The radius of the widest kernel.
+/// The radius of the widest kernel, which is the one between an octave's last two layers.
 const WIDEST: usize = 13;
 /// The most strips that a kernel reaches up or down.
 const REACH: usize = WIDEST.div_ceil(ROWS);
@@ -26,11 +26,14 @@ impl Kernel {
     /// The kernel that takes an image from one blur to a greater one.
     pub fn between(from: f32, to: f32) -> Self {
         let variance = f64::from(to * to - from * from);
+        // OpenCV's size for a kernel on floats.
         let radius = (8.0 * variance.sqrt() + 1.0).round() as usize / 2;
         assert!(radius <= WIDEST, "a kernel of radius {radius}");
-        let bell = |k: usize| (-0.5 * (k * k) as f64 / variance).exp();
-        let sum = 2.0 * (0..=radius).map(bell).sum::<f64>() - 1.0;
-        Self { weights: std::array::from_fn(|k| (bell(k) / sum) as f32), radius }
+        let gaussian: [f64; WIDEST + 1] =
+            std::array::from_fn(|k| (-0.5 * (k * k) as f64 / variance).exp());
+        // Both halves count, but the centre, whose weight is 1, only once.
+        let sum = 2.0 * gaussian[..=radius].iter().sum::<f64>() - 1.0;
+        Self { weights: gaussian.map(|weight| (weight / sum) as f32), radius }
     }
 }
 
@@ -53,18 +56,20 @@ pub fn advance<S: Simd>(
     target: &mut Plane,
     scratch: &mut Scratch,
 ) {
-    let (number, radius) = (target.len(), kernel.radius);
+    let number = target.len();
+    let radius = kernel.radius;
     let reach = radius.div_ceil(ROWS);
     if number + reach >= source.len() {
         return;
     }
+    // A narrow kernel repeats its outermost strips, since those beyond may not have come yet.
     let strips: [_; 2 * REACH + 1] = std::array::from_fn(|index| {
         source.strip((number + index.clamp(REACH - reach, REACH + reach)).wrapping_sub(REACH))
     });
     let columns = strips[0].places().len();
     let target = target.push();
     for start in (0..columns).step_by(RUN) {
-        // Slot i of the scratch is column start + i − 1.
+        // Slot i of the scratch is column start + i − 1. It is wanted unless all its blocks are blank.
         let mut wanted = [0; RUN + 2];
         let span = start.saturating_sub(1)..columns.min(start + RUN + 1);
         for strip in strips {
@@ -87,8 +92,9 @@ pub fn advance<S: Simd>(
             }
         }
         for slot in 1..=RUN.min(columns - start) {
-            let (left, right) =
-                (inked[slot - 1] >> (COLUMNS - radius), inked[slot + 1] << (32 - radius));
+            // The neighbours' inked columns that lie within the kernel's reach of this block.
+            let left = inked[slot - 1] >> (COLUMNS - radius);
+            let right = inked[slot + 1] << (32 - radius);
             if left | inked[slot] | right != 0 {
                 target.write(
                     start + slot - 1,
@@ -126,7 +132,7 @@ macro_rules! convolve {
     }};
 }
 
-/// Blurs the middle one of a pile of blocks vertically. Returns a bit for each column not blank.
+/// Blurs the middle one of a column of blocks vertically. Returns a bit for each column not blank.
 #[inline(always)]
 fn down<S: Simd>(
     simd: S,

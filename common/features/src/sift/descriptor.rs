@@ -21,7 +21,9 @@ pub const CELL: f32 = 3.0;
 const DIRECTIONS: usize = 8;
 /// The gaps between the centres of cells along a side, with one beyond each end.
 const GAPS: usize = CELLS + 1;
+/// Lowe's bound on a bin, which keeps a few strong gradients from ruling the descriptor.
 const CLIP: f32 = 0.2;
+/// The length at which OpenCV rounds a descriptor to bytes.
 const LENGTH: f32 = 512.0;
 
 /// A span's pixels in the grid. Each lies in a box whose eight corners are bins.
@@ -53,7 +55,7 @@ impl Describer {
         direction: f32,
     ) -> Option<[u8; DIM]> {
         let votes = self.place(simd, spans, CELL * sigma, direction);
-        quantise(simd, tally(simd, votes))
+        quantise(simd, histogram(simd, votes))
     }
 
     /// The votes of those spans that touch the grid.
@@ -61,15 +63,23 @@ impl Describer {
     fn place<S: Simd>(&mut self, simd: S, spans: &[Span], cell: f32, direction: f32) -> &[Votes] {
         let window = Window::new(cell * CELLS as f32 / 2.0, RADIUS);
         let (sin, cos) = (direction * TAU).sin_cos();
-        let (sin, cos, half) = (sin / cell, cos / cell, GAPS as f32 / 2.0);
-        let (places, zero) = (f32x8::load_array(simd, PLACES), f32x8::splat(simd, 0.0));
+        // One rotation both turns a pixel into the grid and measures it in cells.
+        let sin = sin / cell;
+        let cos = cos / cell;
+        let half = GAPS as f32 / 2.0;
+        let places = f32x8::load_array(simd, PLACES);
+        let zero = f32x8::splat(simd, 0.0);
         let mut count = 0;
         for span in spans {
-            let (x, y) = (places + span.x as f32, f32x8::splat(simd, span.y as f32));
-            let (row, column) = (x.mul_add(sin, y * cos), x.mul_sub(cos, y * sin));
+            let x = places + span.x as f32;
+            let y = f32x8::splat(simd, span.y as f32);
+            let row = x.mul_add(sin, y * cos);
+            let column = x.mul_sub(cos, y * sin);
             let inside = row.abs().max(column.abs()).simd_lt(half - 1e-5);
             let turn = (f32x8::load_array(simd, span.directions) - direction) * DIRECTIONS as f32;
-            let (row, column) = (row + half, column + half);
+            // From here on they count from the corner of the first box.
+            let row = row + half;
+            let column = column + half;
             let floors = [row.floor(), column.floor(), turn.floor()];
             let first =
                 floors[0].mul_add((GAPS * DIRECTIONS) as f32, floors[1] * DIRECTIONS as f32);
@@ -83,6 +93,7 @@ impl Describer {
                     (turn - floors[2]).to_array(),
                 ],
             };
+            // A span outside the grid is overwritten by the next, which saves a branch.
             count += usize::from(inside.any_true());
         }
         &self.0[..count]
@@ -91,7 +102,7 @@ impl Describer {
 
 /// Shares the votes among the bins.
 #[inline(always)]
-fn tally<S: Simd>(simd: S, votes: &[Votes]) -> [f32; DIM] {
+fn histogram<S: Simd>(simd: S, votes: &[Votes]) -> [f32; DIM] {
     // Each box sums the shares of its own eight corners, so a vote is one vector addition. Bit
     // `axis` of a corner's number says whether it takes that axis's fraction f, or 1 − f.
     let mut shares = [(f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0)); 3];
@@ -113,6 +124,7 @@ fn tally<S: Simd>(simd: S, votes: &[Votes]) -> [f32; DIM] {
             }
         }
     }
+    // Each bin is a corner of eight boxes: four around its cell, in two neighbouring directions.
     let mut bins = [0.0; DIM];
     for (cell, bins) in bins.as_chunks_mut::<DIRECTIONS>().0.iter_mut().enumerate() {
         for corner in 0..4 {

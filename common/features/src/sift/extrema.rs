@@ -9,18 +9,20 @@
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::plane::{COLUMNS, MARGIN, Plane, ROWS};
+use super::plane::{Block, COLUMNS, MARGIN, Plane, ROWS};
 use super::{LAYERS, SIGMA, STEPS};
 
 /// The most rows that a fit may move from its candidate, since only so many are held.
 pub const DRIFT: usize = 15;
 /// The pixels along the image's edge that hold no keypoint.
 pub const BORDER: usize = 5;
-/// The least contrast of a keypoint, in grey levels.
+/// The least contrast of a keypoint, in grey levels: OpenCV's `contrastThreshold` of 0.04.
 const CONTRAST: f32 = 0.04 * 255.0 / STEPS as f32;
-/// A candidate's contrast must exceed this before the fit.
+/// A candidate's contrast must exceed this before the fit: half of [`CONTRAST`], rounded down.
 const CANDIDATE_CONTRAST: f32 = 1.0;
+/// r, as Lowe gives it. OpenCV calls it `edgeThreshold`.
 const CURVATURE_RATIO: f32 = 10.0;
+/// A candidate whose fit has not settled after so many tries is dropped, as in OpenCV.
 const FITS: usize = 5;
 
 /// A sample of D, in plane coordinates.
@@ -29,6 +31,18 @@ pub struct Sample {
     pub x: usize,
     pub y: usize,
     pub layer: usize,
+}
+
+impl Sample {
+    /// The sample nearest to an `offset` in x, y and layer, unless one of those would be negative.
+    fn moved_by(self, offset: [f32; 3]) -> Option<Self> {
+        let [x, y, layer] = offset.map(|offset| offset.round() as isize);
+        Some(Self {
+            x: self.x.checked_add_signed(x)?,
+            y: self.y.checked_add_signed(y)?,
+            layer: self.layer.checked_add_signed(layer)?,
+        })
+    }
 }
 
 /// A fitted extremum.
@@ -65,43 +79,42 @@ impl ScaleSpace {
     /// Lists the samples of a block that stand out from the nearest neighbours in that block.
     #[inline(always)]
     fn screen<S: Simd>(&self, simd: S, strip: usize, column: usize, candidates: &mut Vec<Sample>) {
-        let mut piles = [[self.layers[0].strip(strip).block(column); 3]; LAYERS];
-        for (pile, plane) in piles.iter_mut().zip(&self.layers) {
-            for (index, block) in pile.iter_mut().enumerate() {
+        // In each layer: the block above, this one, and the one below.
+        let mut blocks = [[self.layers[0].strip(strip).block(column); 3]; LAYERS];
+        for (three, plane) in blocks.iter_mut().zip(&self.layers) {
+            for (index, block) in three.iter_mut().enumerate() {
                 *block = plane.strip(strip + index - 1).block(column);
             }
         }
         let zero = f32x16::splat(simd, 0.0);
         for layer in 1..STEPS + 1 {
-            // Rows count from the top of the block above.
-            let difference = {
-                #[inline(always)]
-                |layer: usize, row: usize| {
-                    f32x16::load_array_ref(simd, &piles[layer + 1][row / ROWS].0[row % ROWS])
-                        - f32x16::load_array_ref(simd, &piles[layer][row / ROWS].0[row % ROWS])
-                }
-            };
+            // A block with no contrast at all is passed over before any neighbours are compared.
             let mut peak = zero;
             for row in ROWS..2 * ROWS {
-                peak = peak.max(difference(layer, row).abs());
+                peak = peak.max(difference(simd, &blocks, layer, row).abs());
             }
             if !peak.simd_gt(CANDIDATE_CONTRAST).any_true() {
                 continue;
             }
-            let (mut above, mut value) = (difference(layer, ROWS - 1), difference(layer, ROWS));
+            let mut above = difference(simd, &blocks, layer, ROWS - 1);
+            let mut value = difference(simd, &blocks, layer, ROWS);
+            // A bit for each of the block's samples, row by row.
             let mut found = 0_u128;
             for row in ROWS..2 * ROWS {
                 // Within a layer D is so smooth that magnitudes serve for both signs at once.
-                let below = difference(layer, row + 1);
-                let pile = above.abs().max(value.abs()).max(below.abs());
-                let beside = pile.slide::<1>(zero).max(zero.slide::<{ COLUMNS - 1 }>(pile));
-                let in_layer = value.abs() - pile.max(beside).max(CANDIDATE_CONTRAST);
-                let finer = (value - difference(layer - 1, row)) * value;
-                let coarser = (value - difference(layer + 1, row)) * value;
+                let below = difference(simd, &blocks, layer, row + 1);
+                let in_column = above.abs().max(value.abs()).max(below.abs());
+                let beside =
+                    in_column.slide::<1>(zero).max(zero.slide::<{ COLUMNS - 1 }>(in_column));
+                // Each of these three is negative where a neighbour is more extreme.
+                let in_layer = value.abs() - in_column.max(beside).max(CANDIDATE_CONTRAST);
+                let finer = (value - difference(simd, &blocks, layer - 1, row)) * value;
+                let coarser = (value - difference(simd, &blocks, layer + 1, row)) * value;
                 let stands_out = in_layer.min(finer).min(coarser).simd_ge(0.0);
                 found = found >> COLUMNS
                     | u128::from(stands_out.to_bitmask()) << ((ROWS - 1) * COLUMNS);
-                (above, value) = (value, below);
+                above = value;
+                value = below;
             }
             while found != 0 {
                 let bit = found.trailing_zeros() as usize;
@@ -115,6 +128,7 @@ impl ScaleSpace {
         }
     }
 
+    /// Whether a keypoint may lie here: off the border, with a difference of layers on either side.
     fn admits(&self, Sample { x, y, layer }: Sample) -> bool {
         (1..=STEPS).contains(&layer)
             && (MARGIN + BORDER..MARGIN + self.width - BORDER).contains(&x)
@@ -125,8 +139,10 @@ impl ScaleSpace {
     fn cube(&self, Sample { x, y, layer }: Sample) -> [[[f32; 3]; 3]; 3] {
         let mut cube = [[[0.0; 3]; 3]; 3];
         for row in 0..3 {
-            let line = |index: usize| self.layers[layer - 1 + index].three(x - 1, y - 1 + row);
-            let lines = [line(0), line(1), line(2), line(3)];
+            // Three differences take four layers.
+            let lines: [_; 4] = std::array::from_fn(|index| {
+                self.layers[layer - 1 + index].three_pixels(x - 1, y - 1 + row)
+            });
             for (square, pair) in cube.iter_mut().zip(lines.windows(2)) {
                 square[row] = std::array::from_fn(|column| pair[1][column] - pair[0][column]);
             }
@@ -138,6 +154,7 @@ impl ScaleSpace {
     fn fit(&self, candidate: Sample) -> Option<Extremum> {
         let mut cube = self.admits(candidate).then(|| self.cube(candidate))?;
         let value = cube[1][1][1];
+        // The screen has seen only some of the 26 neighbours.
         if cube.as_flattened().as_flattened().iter().any(|other| (value - other) * value < 0.0) {
             return None;
         }
@@ -150,13 +167,7 @@ impl ScaleSpace {
                 let kept = quadratic.at_extremum(offset).abs() >= CONTRAST && !quadratic.is_edge();
                 return kept.then_some(Extremum { sample, offset: [offset[0], offset[1]], sigma });
             }
-            let step =
-                |from: usize, axis: usize| from.checked_add_signed(offset[axis].round() as isize);
-            sample = Sample {
-                x: step(sample.x, 0)?,
-                y: step(sample.y, 1)?,
-                layer: step(sample.layer, 2)?,
-            };
+            sample = sample.moved_by(offset)?;
             if !self.admits(sample) || sample.y.abs_diff(candidate.y) > DRIFT {
                 return None;
             }
@@ -164,6 +175,18 @@ impl ScaleSpace {
         }
         None
     }
+}
+
+/// One row of D. Each layer has three `blocks`, one above another, and rows count from their top.
+#[inline(always)]
+fn difference<S: Simd>(
+    simd: S,
+    blocks: &[[&Block; 3]; LAYERS],
+    layer: usize,
+    row: usize,
+) -> f32x16<S> {
+    f32x16::load_array_ref(simd, &blocks[layer + 1][row / ROWS].0[row % ROWS])
+        - f32x16::load_array_ref(simd, &blocks[layer][row / ROWS].0[row % ROWS])
 }
 
 /// The second-order expansion of D in x, y and layer.

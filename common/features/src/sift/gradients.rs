@@ -58,12 +58,14 @@ impl Gradients {
         let reach = extremum.sigma * CELL * (CELLS + 1) as f32 / SQRT_2;
         let radius = (reach as usize).min(RADIUS);
         // The image's outermost pixels have no central difference.
-        let (left, right) =
-            (x.saturating_sub(radius).max(MARGIN + 1), (x + radius).min(MARGIN + space.width - 2));
-        let (top, bottom) =
-            (y.saturating_sub(radius).max(MARGIN + 1), (y + radius).min(MARGIN + space.height - 2));
+        let left = x.saturating_sub(radius).max(MARGIN + 1);
+        let right = (x + radius).min(MARGIN + space.width - 2);
+        let top = y.saturating_sub(radius).max(MARGIN + 1);
+        let bottom = (y + radius).min(MARGIN + space.height - 2);
 
-        let (first_column, first_strip) = ((left - 1) / COLUMNS, (top - 1) / ROWS);
+        // The blocks under the disc are copied side by side, so that a span is one plain load.
+        let first_column = (left - 1) / COLUMNS;
+        let first_strip = (top - 1) / ROWS;
         let strips = first_strip..(bottom + 1) / ROWS + 1;
         for (number, rows) in strips.zip(self.patch.as_chunks_mut::<ROWS>().0) {
             let strip = space.layers[extremum.sample.layer].strip(number);
@@ -79,8 +81,8 @@ impl Gradients {
         for row in top..bottom + 1 {
             let rise = row as i32 - y as i32;
             let half_chord = (reach * reach - (rise * rise) as f32).sqrt() as u8 as usize;
-            let (first, last) =
-                (x.saturating_sub(half_chord).max(left), (x + half_chord).min(right));
+            let first = x.saturating_sub(half_chord).max(left);
+            let last = (x + half_chord).min(right);
             let rows = &self.patch[row - 1 - first_strip * ROWS..][..3];
             for start in (first..last + 1).step_by(SPAN) {
                 let at = start - first_column * COLUMNS;
@@ -88,7 +90,8 @@ impl Gradients {
                 let dy = load(simd, &rows[0], at) - load(simd, &rows[2], at);
                 let inside = places.simd_le((last - start) as i32 as f32);
                 let squares = inside.select(dx.mul_add(dx, dy * dy), f32x8::splat(simd, 0.0));
-                // For now the span holds the two components: the costly part waits for the kept ones.
+                // For now the span holds dx and dy, which are zero outside the disc. The root and
+                // the arctangent are taken below, and only for the spans that are kept.
                 self.spans[count] = Span {
                     magnitudes: inside.select(dx, squares).to_array(),
                     directions: inside.select(dy, squares).to_array(),
@@ -99,10 +102,8 @@ impl Gradients {
             }
         }
         for span in &mut self.spans[..count] {
-            let (dx, dy) = (
-                f32x8::load_array(simd, span.magnitudes),
-                f32x8::load_array(simd, span.directions),
-            );
+            let dx = f32x8::load_array(simd, span.magnitudes);
+            let dy = f32x8::load_array(simd, span.directions);
             span.magnitudes = dx.mul_add(dx, dy * dy).sqrt().to_array();
             span.directions = direction(simd, dx, dy).to_array();
         }
@@ -119,6 +120,7 @@ fn load<S: Simd>(simd: S, row: &[f32], at: usize) -> f32x8<S> {
 #[inline(always)]
 fn direction<S: Simd>(simd: S, dx: f32x8<S>, dy: f32x8<S>) -> f32x8<S> {
     let (x, y) = (dx.abs(), dy.abs());
+    // The series holds for the first eighth of the circle, and mirroring gives the rest.
     let tangent = x.min(y) / x.max(y).max(f32::MIN_POSITIVE);
     let square = tangent * tangent;
     let mut series = f32x8::splat(simd, 0.020_835_1 / TAU);
@@ -140,7 +142,8 @@ impl Window {
         let mut weights = [0.0; _];
         // Successive squares differ by the odd numbers, so one exponential gives all.
         let unit = (-0.5 / f64::from(sigma * sigma)).exp();
-        let (mut weight, mut factor) = (1.0, unit);
+        let mut weight = 1.0;
+        let mut factor = unit;
         for distance in 0..=radius {
             weights[RADIUS - distance] = weight as f32;
             weights[RADIUS + distance] = weight as f32;
@@ -153,9 +156,8 @@ impl Window {
     /// The span's magnitudes, weighted.
     #[inline(always)]
     pub fn weigh<S: Simd>(&self, simd: S, span: &Span) -> f32x8<S> {
-        let index = |offset: i32| (RADIUS as i32 + offset) as usize;
-        load(simd, &self.0, index(span.x))
-            * self.0[index(span.y)]
-            * f32x8::load_array(simd, span.magnitudes)
+        let column = (RADIUS as i32 + span.x) as usize;
+        let row = (RADIUS as i32 + span.y) as usize;
+        load(simd, &self.0, column) * self.0[row] * f32x8::load_array(simd, span.magnitudes)
     }
 }

@@ -1,11 +1,11 @@
 //! SIFT keypoints and descriptors (Lowe 2004), with OpenCV's default parameters and conventions.
 //!
-//! The page is doubled in size and blurred to a ladder of scales, σᵢ = 1.6 · 2^(i/3). Every third
-//! rung it is halved, which starts the next octave. Keypoints are the extrema of the differences
-//! between neighbouring rungs; each takes the dominant directions of the gradient around it, and
+//! The page is doubled in size and blurred to layers of growing scale, σᵢ = 1.6 · 2^(i/3). Every
+//! third layer is halved, which starts the next octave. Keypoints are the extrema of the differences
+//! between neighbouring layers; each takes the dominant directions of the gradient around it, and
 //! is described once for each direction by histograms of that gradient.
 //!
-//! No rung is ever held whole. The page flows through all octaves at once, a few rows at a time,
+//! No layer is ever held whole. The page flows through all octaves at once, a few rows at a time,
 //! so memory grows with its width alone, and blank paper is neither stored nor blurred.
 
 mod blur;

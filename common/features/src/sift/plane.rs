@@ -17,6 +17,8 @@ pub const MARGIN: usize = 16;
 /// contrast of 3.4.
 pub const FAINT: f32 = 1.0 / 256.0;
 
+/// The strips that a plane remembers: enough for the blurs' reach, a fit's drift and a descriptor's
+/// radius. [`Plane::strip`] checks that in debug builds.
 const HELD: usize = 16;
 
 /// The unit of storage and of skipping. Each of its lines fills a cache line.
@@ -103,13 +105,13 @@ impl Plane {
 
     /// Three pixels of a row, from `x` on.
     #[inline(always)]
-    pub fn three(&self, x: usize, y: usize) -> [f32; 3] {
+    pub fn three_pixels(&self, x: usize, y: usize) -> [f32; 3] {
         let strip = self.strip(y / ROWS);
-        let line = |x: usize| &strip.block(x / COLUMNS).0[y % ROWS];
-        let pixel = |x: usize| line(x)[x % COLUMNS];
-        match line(x)[x % COLUMNS..].first_chunk() {
+        let line = &strip.block(x / COLUMNS).0[y % ROWS];
+        match line[x % COLUMNS..].first_chunk() {
             Some(&pixels) => pixels,
-            None => [pixel(x), pixel(x + 1), pixel(x + 2)],
+            // They reach into the next block.
+            None => [x, x + 1, x + 2].map(|x| strip.block(x / COLUMNS).0[y % ROWS][x % COLUMNS]),
         }
     }
 }

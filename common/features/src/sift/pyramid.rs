@@ -11,10 +11,10 @@ use image::GrayImage;
 
 use super::blur::{self, Kernel};
 use super::descriptor::Describer;
-use super::extrema::{BORDER, DRIFT, Sample, ScaleSpace};
+use super::extrema::{BORDER, DRIFT, Extremum, Sample, ScaleSpace};
 use super::gradients::{Gradients, RADIUS};
 use super::plane::{MARGIN, Plane, ROWS};
-use super::rows::{self, Doubled, Inlet};
+use super::rows::{self, Doubled, InputRows};
 use super::{DIM, Keypoint, LAYERS, SIGMA, STEPS, WIDEST, orientation};
 use crate::Descriptors;
 
@@ -55,31 +55,39 @@ impl Pyramid {
         let (width, height) = (page.width() as usize, page.height() as usize);
         for left in (0..width).step_by(WIDEST) {
             let columns = left..width.min(left + WIDEST);
-            let mut size = (2 * columns.len(), 2 * height);
-            let mut count = 0;
-            while size.0.min(size.1) > 2 * BORDER {
-                if count == self.octaves.len() {
-                    self.octaves.push(Octave::new(count));
-                }
-                self.octaves[count].reset(left, size);
-                (count, size) = (count + 1, (size.0 / 2, size.1 / 2));
-            }
+            let count = self.reset_octaves(left, 2 * columns.len(), 2 * height);
             if count == 0 {
                 break;
             }
             let mut doubled = Doubled::new(page, columns);
             for y in 0..2 * height {
-                self.octaves[0].inlet.push(|row| doubled.write(simd, y, row));
-                flow(simd, &mut self.octaves[..count], &mut self.work);
+                self.octaves[0].input.push(|row| doubled.write(simd, y, row));
+                advance_octaves(simd, &mut self.octaves[..count], &mut self.work);
             }
         }
         (take(&mut self.work.keypoints), Descriptors::new(DIM, take(&mut self.work.descriptors)))
+    }
+
+    /// Readies the octaves for an image of this size, which starts at the page's column `left`.
+    /// Returns how many of them have room for a keypoint inside their borders.
+    fn reset_octaves(&mut self, left: usize, mut width: usize, mut height: usize) -> usize {
+        let mut count = 0;
+        while width.min(height) > 2 * BORDER {
+            if count == self.octaves.len() {
+                self.octaves.push(Octave::new(count));
+            }
+            self.octaves[count].reset(left, width, height);
+            count += 1;
+            width /= 2;
+            height /= 2;
+        }
+        count
     }
 }
 
 /// The scale space at one resolution.
 struct Octave {
-    inlet: Inlet,
+    input: InputRows,
     /// The doubled page and the kernel to the first layer. Later octaves arrive blurred.
     sharp: Option<(Plane, Kernel)>,
     kernels: [Kernel; LAYERS - 1],
@@ -96,9 +104,8 @@ struct Octave {
 
 impl Octave {
     fn new(index: usize) -> Self {
-        let sigma = |layer: usize| SIGMA * (layer as f32 / STEPS as f32).exp2();
         Self {
-            inlet: Inlet::default(),
+            input: InputRows::default(),
             sharp: (index == 0).then(|| (Plane::default(), Kernel::between(SCANNER_SIGMA, SIGMA))),
             kernels: std::array::from_fn(|layer| Kernel::between(sigma(layer), sigma(layer + 1))),
             space: ScaleSpace::default(),
@@ -109,23 +116,26 @@ impl Octave {
         }
     }
 
-    fn reset(&mut self, left: usize, (width, height): (usize, usize)) {
-        self.inlet.reset(width, height);
+    fn reset(&mut self, left: usize, width: usize, height: usize) {
+        self.input.reset(width, height);
         let sharp = self.sharp.as_mut().map(|(plane, _)| plane);
         self.space.layers.iter_mut().chain(sharp).for_each(|plane| plane.reset(width));
-        (self.space.width, self.space.height) = (width, height);
-        (self.left, self.searched) = (left as f32, MARGIN / ROWS);
+        self.space.width = width;
+        self.space.height = height;
+        self.left = left as f32;
+        // The strips of the upper margin hold no keypoint.
+        self.searched = MARGIN / ROWS;
         self.fitted.clear();
     }
 
     /// Takes in one more strip and blurs it onwards, unless it has not come or is not needed.
     fn advance<S: Simd>(&mut self, simd: S, scratch: &mut blur::Scratch) -> bool {
         let layers = &mut self.space.layers;
-        let input = self.sharp.as_mut().map_or(&mut layers[0], |(plane, _)| plane);
-        if !self.inlet.has(input.len()) || self.searched * ROWS >= MARGIN + self.space.height {
+        let first = self.sharp.as_mut().map_or(&mut layers[0], |(plane, _)| plane);
+        if !self.input.has(first.len()) || self.searched * ROWS >= MARGIN + self.space.height {
             return false;
         }
-        self.inlet.fill(simd, input.len(), input.push());
+        self.input.fill(simd, first.len(), first.push());
         if let Some((plane, kernel)) = &self.sharp {
             blur::advance(simd, kernel, plane, &mut layers[0], scratch);
         }
@@ -148,33 +158,44 @@ impl Octave {
                     work.describer.describe(simd, spans, extremum.sigma, direction)
                 {
                     work.descriptors.extend_from_slice(&descriptor);
-                    work.keypoints.push(Keypoint {
-                        x: self.left
-                            + ((extremum.sample.x - MARGIN) as f32 + extremum.offset[0])
-                                * self.pixel,
-                        y: ((extremum.sample.y - MARGIN) as f32 + extremum.offset[1]) * self.pixel,
-                        size: 2.0 * extremum.sigma * self.pixel,
-                        angle: 360.0 * (1.0 - direction).fract(),
-                    });
+                    work.keypoints.push(self.keypoint(&extremum, direction));
                 }
             }
         }
         self.searched += 1;
     }
+
+    /// An extremum in the page's pixels. `direction` is anticlockwise, in turns.
+    fn keypoint(&self, extremum: &Extremum, direction: f32) -> Keypoint {
+        let x = (extremum.sample.x - MARGIN) as f32 + extremum.offset[0];
+        let y = (extremum.sample.y - MARGIN) as f32 + extremum.offset[1];
+        Keypoint {
+            x: self.left + x * self.pixel,
+            y: y * self.pixel,
+            size: 2.0 * extremum.sigma * self.pixel,
+            angle: 360.0 * (1.0 - direction).fract(),
+        }
+    }
+}
+
+/// The blur of a layer, in its octave's pixels.
+fn sigma(layer: usize) -> f32 {
+    SIGMA * (layer as f32 / STEPS as f32).exp2()
 }
 
 /// Does all the work that a new row in the first of `octaves` makes possible.
-fn flow<S: Simd>(simd: S, octaves: &mut [Octave], work: &mut Workspace) {
+fn advance_octaves<S: Simd>(simd: S, octaves: &mut [Octave], work: &mut Workspace) {
     let Some((octave, smaller)) = octaves.split_first_mut() else { return };
     while octave.advance(simd, &mut work.scratch) {
+        // This layer has twice the first one's blur, so halved it is the next octave's first.
         let twice_blurred = &octave.space.layers[STEPS];
         let Some(newest) = twice_blurred.len().checked_sub(1) else { continue };
         for line in (0..ROWS).step_by(2) {
             if let Some(next) = smaller.first_mut()
                 && (MARGIN..MARGIN + octave.space.height - 1).contains(&(newest * ROWS + line))
             {
-                next.inlet.push(|row| rows::halve(simd, twice_blurred.strip(newest), line, row));
-                flow(simd, smaller, work);
+                next.input.push(|row| rows::halve(simd, twice_blurred.strip(newest), line, row));
+                advance_octaves(simd, smaller, work);
             }
         }
         if newest >= octave.searched + LOOKAHEAD {

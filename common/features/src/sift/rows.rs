@@ -31,17 +31,19 @@ impl<'a> Doubled<'a> {
     /// Writes row `y`.
     #[simd]
     pub fn write<S: Simd>(&mut self, _: S, y: usize, row: &mut [f32]) {
-        let (width, last) = (self.columns.len(), self.page.height() as usize - 1);
-        let line =
-            |y: usize| &self.page.as_raw()[y * self.page.width() as usize..][self.columns.clone()];
+        let width = self.columns.len();
+        let last = self.page.height() as usize - 1;
         let next =
             if y.is_multiple_of(2) { (y / 2).saturating_sub(1) } else { last.min(y / 2 + 1) };
+        let [nearest, next_nearest] = [y / 2, next]
+            .map(|y| &self.page.as_raw()[y * self.page.width() as usize..][self.columns.clone()]);
+        // Rows are blended first, and columns below. The division for both is done here.
         let paper = self.paper / 4.0;
-        for ((quarter, &near), &far) in self.narrow[1..].iter_mut().zip(line(y / 2)).zip(line(next))
-        {
+        for ((quarter, &near), &far) in self.narrow[1..].iter_mut().zip(nearest).zip(next_nearest) {
             *quarter = (3 * i32::from(near) + i32::from(far)) as f32 / 16.0 - paper;
         }
-        (self.narrow[0], self.narrow[width + 1]) = (self.narrow[1], self.narrow[width]);
+        self.narrow[0] = self.narrow[1];
+        self.narrow[width + 1] = self.narrow[width];
         for (pair, near) in row.as_chunks_mut().0.iter_mut().zip(self.narrow.windows(3)) {
             *pair = [3.0 * near[1] + near[0], 3.0 * near[1] + near[2]];
         }
@@ -51,6 +53,7 @@ impl<'a> Doubled<'a> {
 /// The commonest grey in a sample of the page. A wrong guess costs time, not accuracy.
 fn paper(page: &GrayImage) -> u8 {
     let mut counts = [0_usize; 256];
+    // A prime step, so that the sample seldom keeps to the same few columns.
     page.iter().step_by(251).for_each(|&grey| counts[usize::from(grey)] += 1);
     (0..=u8::MAX).max_by_key(|&grey| counts[usize::from(grey)]).unwrap_or(u8::MAX)
 }
@@ -68,17 +71,19 @@ pub fn halve<S: Simd>(simd: S, strip: &Strip, line: usize, row: &mut [f32]) {
 
 /// Gathers an image's rows into strips, and mirrors them into the margin.
 #[derive(Default)]
-pub struct Inlet {
+pub struct InputRows {
     width: usize,
     height: usize,
     rows: [Vec<f32>; KEPT],
     received: usize,
 }
 
-impl Inlet {
+impl InputRows {
     /// Starts on an image of at least 2 × 2 pixels.
     pub fn reset(&mut self, width: usize, height: usize) {
-        (self.width, self.height, self.received) = (width, height, 0);
+        self.width = width;
+        self.height = height;
+        self.received = 0;
         for row in self.rows.iter_mut().take(height) {
             row.resize((width + 2 * MARGIN).next_multiple_of(COLUMNS), 0.0);
         }
@@ -96,6 +101,7 @@ impl Inlet {
 
     /// Whether all the rows of this strip have come.
     pub fn has(&self, strip: usize) -> bool {
+        // The upper margin mirrors the rows below the first, so even strip 0 needs MARGIN + 1 rows.
         self.received == self.height
             || ((strip + 1) * ROWS).max(2 * MARGIN + 1) <= MARGIN + self.received
     }
