@@ -83,26 +83,41 @@ pub struct Labels {
 /// Finds the writer of each page in `ids`. At least one page has a writer in the result.
 pub fn read(source: &Source, ids: &[impl AsRef<str>]) -> Result<Labels, LabelError> {
     let ids: Vec<&str> = ids.iter().map(AsRef::as_ref).collect();
-    let by_rule = |rule: &dyn Fn(&str) -> Option<&str>| {
-        let writers = ids.iter().map(|id| rule(id).filter(|writer| !writer.is_empty()));
-        let labels = Labels::new(writers, Vec::new(), str::to_owned);
-        if labels.writers.is_empty() {
-            let example = ids.first().copied().unwrap_or_default().to_owned();
-            return Err(LabelError::NoWriterInNames { example });
-        }
-        Ok(labels)
-    };
     match source {
         Source::File(path) => {
             table::read(path, &ids).map_err(|cause| LabelError::File { path: path.clone(), cause })
         }
-        Source::Folder => by_rule(&|id| Some(id.rsplit_once('/')?.0)),
-        Source::Prefix => by_rule(&|id| Some(file_name(id).split_once(['_', '-'])?.0)),
-        Source::Pattern(pattern) => by_rule(&|id| {
-            let groups = pattern.captures(file_name(id))?;
-            Some(groups.get(usize::from(groups.len() > 1))?.as_str())
-        }),
+        Source::Folder => from_ids(&ids, folder),
+        Source::Prefix => from_ids(&ids, prefix),
+        Source::Pattern(pattern) => from_ids(&ids, |id| first_group(pattern, id)),
     }
+}
+
+/// The labels that `writer_of` finds in the pages' own ids.
+fn from_ids(ids: &[&str], writer_of: impl Fn(&str) -> Option<&str>) -> Result<Labels, LabelError> {
+    let writers = ids.iter().map(|id| writer_of(id).filter(|writer| !writer.is_empty()));
+    // Unlike in a table, letter case and spaces count: `Anna/` and `anna/` are two folders.
+    let labels = Labels::new(writers, Vec::new(), str::to_owned);
+    if labels.writers.is_empty() {
+        let example = ids.first().copied().unwrap_or_default().to_owned();
+        return Err(LabelError::NoWriterInNames { example });
+    }
+    Ok(labels)
+}
+
+fn folder(id: &str) -> Option<&str> {
+    id.rsplit_once('/').map(|(folder, _)| folder)
+}
+
+fn prefix(id: &str) -> Option<&str> {
+    file_name(id).split_once(['_', '-']).map(|(prefix, _)| prefix)
+}
+
+/// The pattern's first group in the file's name, or its whole match if it has no group.
+fn first_group<'a>(pattern: &Regex, id: &'a str) -> Option<&'a str> {
+    let groups = pattern.captures(file_name(id))?;
+    let group = if groups.len() > 1 { groups.get(1) } else { groups.get(0) };
+    Some(group?.as_str())
 }
 
 fn file_name(id: &str) -> &str {
@@ -116,14 +131,21 @@ impl Labels {
         unmatched: Vec<String>,
         identity: fn(&str) -> String,
     ) -> Self {
-        let (mut writers, mut numbers) = (Vec::new(), HashMap::new());
-        let mut number = |name: &str| {
-            *numbers.entry(identity(name)).or_insert_with(|| {
+        let mut writers = Vec::new();
+        let mut numbers = HashMap::new();
+        let mut of_page = Vec::new();
+        for name in names {
+            let Some(name) = name else {
+                of_page.push(None);
+                continue;
+            };
+            // A writer is shown as they were first spelt.
+            let number = numbers.entry(identity(name)).or_insert_with(|| {
                 writers.push(name.nfc().collect());
                 writers.len() as u32 - 1
-            })
-        };
-        let of_page = names.map(|name| name.map(&mut number)).collect();
+            });
+            of_page.push(Some(*number));
+        }
         Self { writers, of_page, unmatched }
     }
 
