@@ -53,6 +53,7 @@ impl<'a, Rows: Iterator<Item = &'a mut [u8]>> Decoder for Painter<Rows> {
         let Some(row) = self.rows.next() else { return };
         let width = row.len();
         row.fill(255);
+        // A row starts white, so each two changes of colour bound a black run.
         for run in changes.chunks(2) {
             let end = run.get(1).map_or(width, |&end| width.min(end as usize));
             row[end.min(run[0] as usize)..end].fill(0);

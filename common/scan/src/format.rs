@@ -52,28 +52,29 @@ const UNREAD: &[(&str, usize, &[u8])] = &[
 impl Format {
     pub fn of(bytes: &[u8]) -> Result<Self, ScanError> {
         let head = &bytes[..bytes.len().min(SIGNATURE_BYTES as usize)];
-        let has = |offset: usize, mark: &[u8]| {
-            head.get(offset..).is_some_and(|rest| rest.starts_with(mark))
-        };
-        if let Some(&(format, ..)) = UNREAD.iter().find(|&&(_, offset, mark)| has(offset, mark)) {
+        // These come first, because some begin like a format that is read: raw files like TIFF.
+        if let Some(&(format, ..)) =
+            UNREAD.iter().find(|&&(_, offset, mark)| has(head, offset, mark))
+        {
             return Err(ScanError::UnsupportedFormat { format });
         }
         Ok(match head {
             [] => return Err(ScanError::Empty),
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Self::Tiff,
             [0xff, 0xd8, 0xff, ..] => Self::Jpeg,
-            _ if has(0, b"\x89PNG") => Self::Png,
-            _ if has(4, b"jP  \r\n") || has(0, b"\xff\x4f\xff\x51") => Self::Jpeg2000,
-            _ if has(0, b"RIFF") && has(8, b"WEBP") => Self::Plain(ImageFormat::WebP),
-            _ if has(0, b"GIF8") => Self::Plain(ImageFormat::Gif),
-            _ if has(0, b"BM") => Self::Plain(ImageFormat::Bmp),
+            _ if has(head, 0, b"\x89PNG") => Self::Png,
+            _ if has(head, 4, b"jP  \r\n") || has(head, 0, b"\xff\x4f\xff\x51") => Self::Jpeg2000,
+            _ if has(head, 0, b"RIFF") && has(head, 8, b"WEBP") => Self::Plain(ImageFormat::WebP),
+            _ if has(head, 0, b"GIF8") => Self::Plain(ImageFormat::Gif),
+            _ if has(head, 0, b"BM") => Self::Plain(ImageFormat::Bmp),
             [b'P', b'1'..=b'7', gap, ..] if gap.is_ascii_whitespace() => {
                 Self::Plain(ImageFormat::Pnm)
             }
-            _ if has(0, b"PK\x03\x04") || has(257, b"ustar") => {
+            // ZIP and tar come before PDF, whose header may show inside them.
+            _ if has(head, 0, b"PK\x03\x04") || has(head, 257, b"ustar") => {
                 return Err(ScanError::NotAnImage { content: "packed files; unpack it first" });
             }
-            _ if (0..head.len()).any(|offset| has(offset, b"%PDF-")) => Self::Pdf,
+            _ if (0..head.len()).any(|offset| has(head, offset, b"%PDF-")) => Self::Pdf,
             _ => return Err(ScanError::NotAnImage { content: content(head) }),
         })
     }
@@ -91,6 +92,11 @@ impl Format {
             Self::Plain(_) => "PNM",
         }
     }
+}
+
+/// Whether `mark` stands at this `offset`.
+fn has(head: &[u8], offset: usize, mark: &[u8]) -> bool {
+    head.get(offset..).is_some_and(|rest| rest.starts_with(mark))
 }
 
 /// What a failed download or copy has left in a scan's place.

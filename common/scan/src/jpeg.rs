@@ -88,6 +88,7 @@ impl<'a> Stream<'a> {
     pub fn cost(&self) -> Cost {
         let planes = self.planes.num_components() as u64;
         let samples = if self.has_grey_plane() { 0 } else { planes };
+        // A file of several scans is held whole until the last, as 16-bit coefficients.
         let coefficients = if self.has_one_scan() { 0 } else { 2 * planes };
         Cost { size: self.size, scratch: (samples + coefficients) * self.size.pixels() }
     }

@@ -25,11 +25,11 @@ impl Jpeg2000<'_> {
     fn plan(&self) -> Result<(u8, Cost)> {
         let info = rusty_jpx::info(self.0)?;
         let is_oversampled = Size::new(info.width, info.height)?.pixels() > MOST_LOSSY_PIXELS;
-        let (most, most_scratch) = match info.reversible {
-            true => (0, MOST_LOSSLESS_SCRATCH),
-            false => (info.max_reduce.min(16), MOST_SCRATCH),
-        };
-        for halvings in u8::from(is_oversampled).min(most)..=most {
+        let is_lossless = info.reversible;
+        let most_halvings = if is_lossless { 0 } else { info.max_reduce.min(16) };
+        let most_scratch = if is_lossless { MOST_LOSSLESS_SCRATCH } else { MOST_SCRATCH };
+        let fewest_halvings = u8::from(is_oversampled).min(most_halvings);
+        for halvings in fewest_halvings..=most_halvings {
             let size =
                 Size::new(info.width.div_ceil(1 << halvings), info.height.div_ceil(1 << halvings))?;
             let scratch = 4 * planes_held(&info) * size.pixels();
@@ -58,18 +58,22 @@ impl Pages for Jpeg2000<'_> {
         let image = rusty_jpx::decode_jpx_with(self.0, &options)?;
         let size = Size::new(image.width, image.height)?;
         let (layout, components) = channels(&image);
-        let plane = |index| Some((image.upsampled(index)?, &image.components[index]));
-        let planes: Option<Vec<_>> = components.into_iter().map(plane).collect();
-        let planes = planes.ok_or_else(|| Fault::damaged("a component is empty"))?;
+        let mut planes = Vec::new();
+        for index in components {
+            let samples =
+                image.upsampled(index).ok_or_else(|| Fault::damaged("a component is empty"))?;
+            planes.push((samples, &image.components[index]));
+        }
 
         let mut row = vec![0; layout.row_bytes(size.width())];
         let mut converter = Converter::new(layout)?;
         let mut page = size.canvas();
         for (y, grey) in page.chunks_exact_mut(size.width()).enumerate() {
             for (channel, (samples, component)) in planes.iter().enumerate() {
+                // Each component has a depth and a sign of its own, and is brought to 0..=255.
                 let levels = f32::from(component.bits).exp2();
-                let (zero, scale) =
-                    (if component.signed { levels / 2.0 } else { 0.0 }, 255.0 / (levels - 1.0));
+                let zero = if component.signed { levels / 2.0 } else { 0.0 };
+                let scale = 255.0 / (levels - 1.0);
                 for (pixel, &sample) in
                     row.chunks_exact_mut(planes.len()).zip(&samples[y * size.width()..])
                 {

@@ -38,7 +38,8 @@ impl Pages for Plain<'_> {
 
     fn decode(&self, _: usize) -> Result<GrayImage> {
         let (mut decoder, size) = self.header()?;
-        let (kind, turn) = (decoder.color_type(), decoder.orientation()?);
+        let kind = decoder.color_type();
+        let turn = decoder.orientation()?;
         let colour = if kind.has_color() { Colour::Rgb } else { Colour::Grey };
         let bits = usize::from(kind.bits_per_pixel()) / usize::from(kind.channel_count());
         let layout =

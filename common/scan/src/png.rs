@@ -49,6 +49,7 @@ impl Pages for Png<'_> {
         let (mut reader, size, layout) = self.header()?;
         let row_bytes = layout.row_bytes(size.width());
         let mut converter = Converter::new(layout)?;
+        // No row of an interlaced file is whole before the last pass, so it is decoded at once.
         let page = if reader.info().interlaced {
             let mut frame = vec![0; row_bytes * size.height()];
             reader.next_frame(&mut frame)?;
@@ -73,7 +74,11 @@ impl Pages for Png<'_> {
 }
 
 /// Makes a file around the compressed rows of an 8-bit image.
-pub(crate) fn around(rows: &[u8], size: Size, kind: ColorType) -> Result<Vec<u8>, EncodingError> {
+pub(crate) fn wrap_rows(
+    rows: &[u8],
+    size: Size,
+    kind: ColorType,
+) -> Result<Vec<u8>, EncodingError> {
     let mut file = Vec::with_capacity(rows.len() + 100);
     let mut encoder = Encoder::new(&mut file, size.width() as u32, size.height() as u32);
     encoder.set_color(kind);
@@ -83,6 +88,7 @@ pub(crate) fn around(rows: &[u8], size: Size, kind: ColorType) -> Result<Vec<u8>
 
 fn palette(info: &Info) -> Result<Colour> {
     let colours = info.palette.as_deref().ok_or_else(|| Fault::damaged("it has no palette"))?;
+    // Entries beyond the last listed opacity are opaque.
     let opacities = info.trns.as_deref().unwrap_or_default().iter().chain(std::iter::repeat(&255));
     let greys = colours.as_chunks().0.iter().zip(opacities);
     Ok(Colour::Palette(

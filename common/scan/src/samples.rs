@@ -79,6 +79,13 @@ impl Layout {
         }
     }
 
+    /// The rotation that puts right a 16-bit sample which was read as little-endian. It spares the
+    /// loops over samples a branch.
+    #[inline(always)]
+    pub fn byte_rotation(&self) -> u32 {
+        if self.little_endian { 0 } else { 8 }
+    }
+
     pub fn row_bytes(&self, width: usize) -> usize {
         (width * self.channels * self.bits).div_ceil(8)
     }
@@ -88,7 +95,8 @@ impl Layout {
 pub(crate) struct Converter {
     layout: Layout,
     /// The 8-bit samples in each byte of 1-, 2- or 4-bit ones.
-    spread: Vec<[u8; 8]>,
+    unpacked: Vec<[u8; 8]>,
+    /// The current row, in 8 bits a sample.
     samples: Vec<u8>,
 }
 
@@ -108,15 +116,15 @@ impl Converter {
             if bits > 8 {
                 return Err(Fault::unsupported("a palette of more than 256 colours"));
             }
-            // Indices are stretched to 8 bits like any sample, so the palette must follow them.
-            let index = |sample: usize| (sample * ((1 << bits) - 1) + 127) / 255;
-            *greys =
-                (0..256).map(|sample| greys.get(index(sample)).copied().unwrap_or(0)).collect();
+            *greys = stretch_palette(greys, bits);
         }
-        let spread = |byte: u8| std::array::from_fn(|place| unpack(&[byte], place, bits));
-        let spread =
-            if matches!(bits, 1 | 2 | 4) { (0..=255).map(spread).collect() } else { Vec::new() };
-        Ok(Self { layout, spread, samples: Vec::new() })
+        let mut unpacked = Vec::new();
+        if matches!(bits, 1 | 2 | 4) {
+            for byte in 0..=u8::MAX {
+                unpacked.push(std::array::from_fn(|place| unpack(&[byte], place, bits)));
+            }
+        }
+        Ok(Self { layout, unpacked, samples: Vec::new() })
     }
 
     /// Fills `grey` from the start of `row`, which must hold as many pixels.
@@ -156,18 +164,20 @@ impl Converter {
     /// Brings `count` samples to 8 bits each.
     #[inline(always)]
     fn widen(&mut self, row: &[u8], count: usize) {
-        let Self { layout, spread, samples } = self;
+        let Self { layout, unpacked, samples } = self;
+        // The last byte of a row is unpacked whole, even if only some of its bits are samples.
         samples.resize(count.next_multiple_of(8), 0);
         match layout.bits {
-            1 => spread_bytes::<8>(row, spread, samples),
-            2 => spread_bytes::<4>(row, spread, samples),
-            4 => spread_bytes::<2>(row, spread, samples),
+            1 => unpack_bytes::<8>(row, unpacked, samples),
+            2 => unpack_bytes::<4>(row, unpacked, samples),
+            4 => unpack_bytes::<2>(row, unpacked, samples),
             8 => samples[..count].copy_from_slice(row),
             16 => {
-                let turn = if layout.little_endian { 0 } else { 8 };
+                let rotation = layout.byte_rotation();
                 for (sample, &pair) in samples.iter_mut().zip(row.as_chunks().0) {
-                    *sample = (u16::from_le_bytes(pair).rotate_left(turn).saturating_add(128) / 257)
-                        as u8;
+                    let value = u16::from_le_bytes(pair).rotate_left(rotation);
+                    // 65,535 is 255 × 257.
+                    *sample = (value.saturating_add(128) / 257) as u8;
                 }
             }
             bits => samples
@@ -178,24 +188,36 @@ impl Converter {
     }
 }
 
+/// Indices of this many `bits` are stretched to 8 like any sample, so the palette must follow them.
+fn stretch_palette(greys: &[u8], bits: usize) -> Vec<u8> {
+    let most = (1 << bits) - 1;
+    let indices = (0..256).map(|sample: usize| (sample * most + 127) / 255);
+    indices.map(|index| greys.get(index).copied().unwrap_or(0)).collect()
+}
+
 /// Rounds the sample at `place` among packed ones to 8 bits.
 fn unpack(row: &[u8], place: usize, bits: usize) -> u8 {
-    let byte = |step: usize| u32::from(row.get(place * bits / 8 + step).copied().unwrap_or(0));
-    let window = byte(0) << 16 | byte(1) << 8 | byte(2);
+    // A sample of up to 16 bits lies within three bytes, wherever it starts.
+    let first = place * bits / 8;
+    let mut window = 0;
+    for at in first..first + 3 {
+        window = window << 8 | u32::from(row.get(at).copied().unwrap_or(0));
+    }
     let most = (1 << bits) - 1;
     let value = window >> (24 - place * bits % 8 - bits) & most;
     ((value * 255 + most / 2) / most) as u8
 }
 
 #[inline(always)]
-fn spread_bytes<const PER_BYTE: usize>(row: &[u8], spread: &[[u8; 8]], samples: &mut [u8]) {
+fn unpack_bytes<const PER_BYTE: usize>(row: &[u8], unpacked: &[[u8; 8]], samples: &mut [u8]) {
     for (samples, &byte) in samples.as_chunks_mut::<PER_BYTE>().0.iter_mut().zip(row) {
-        samples.copy_from_slice(&spread[usize::from(byte)][..PER_BYTE]);
+        samples.copy_from_slice(&unpacked[usize::from(byte)][..PER_BYTE]);
     }
 }
 
 #[inline(always)]
 fn to_grey(layout: &Layout, samples: &[u8], grey: &mut [u8]) {
+    // The common layouts get loops with a constant number of channels, which can be vectorised.
     match (&layout.colour, layout.channels, layout.alpha) {
         (Colour::Grey, 1, _) => grey.copy_from_slice(&samples[..grey.len()]),
         (Colour::Palette(greys), 1, _) => {

@@ -14,6 +14,7 @@ pub(super) fn layout(space: &Object, named: &Dict) -> Result<Layout> {
         return direct(&family, &parameters).ok_or_else(unknown);
     }
     let [base, _, table] = &parameters[..] else { return Err(unknown()) };
+    // An indexed space: its table's colours are turned to grey once, like a row of pixels.
     let base = split(base.clone())
         .and_then(|(family, parameters)| direct(&family, &parameters))
         .ok_or_else(unknown)?;
@@ -53,18 +54,24 @@ fn split(space: Object<'_>) -> Option<(Name<'_>, Vec<Object<'_>>)> {
     }
 }
 
+/// The layout in a colour space that has no palette.
 fn direct(family: &[u8], parameters: &[Object]) -> Option<Layout> {
-    let first = || parameters.first().cloned();
+    // More ink is darker, so the samples count downwards.
     let one_ink = Layout { inverted: true, ..Layout::new(Colour::Grey, 8) };
     match family {
         b"DeviceGray" | b"G" | b"CalGray" => device(1),
         b"DeviceRGB" | b"RGB" | b"CalRGB" => device(3),
         b"DeviceCMYK" | b"CMYK" => device(4),
-        b"ICCBased" => device(Stream::try_from(first()?).ok()?.dict().get("N")?),
+        b"ICCBased" => {
+            let profile = Stream::try_from(parameters.first()?.clone()).ok()?;
+            device(profile.dict().get("N")?)
+        }
+        // The first of the three channels is the lightness.
         b"Lab" => Some(Layout { channels: 3, ..Layout::new(Colour::Grey, 8) }),
         b"Separation" => Some(one_ink),
         b"DeviceN" => {
-            (Array::try_from(first()?).ok()?.iter::<Name>().count() == 1).then_some(one_ink)
+            let inks = Array::try_from(parameters.first()?.clone()).ok()?;
+            (inks.iter::<Name>().count() == 1).then_some(one_ink)
         }
         _ => None,
     }

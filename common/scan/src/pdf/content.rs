@@ -38,20 +38,16 @@ pub(super) fn for_each_image(page: &Page, mut draw: impl FnMut(Drawn) -> Result<
     }
     let matrix = Matrix(page.initial_transform(true).as_coeffs());
     let state = State { matrix, fill: 0, opacity: 255, darkens: false };
-    Walk { draw: &mut draw, objects: 0 }.follow(
-        content.unwrap_or_default(),
-        page.resources(),
-        state,
-        0,
-    )
+    let mut interpreter = Interpreter { draw: &mut draw, objects: 0 };
+    interpreter.follow(content.unwrap_or_default(), page.resources(), state, 0)
 }
 
-struct Walk<'a> {
+struct Interpreter<'a> {
     draw: &'a mut dyn FnMut(Drawn) -> Result<()>,
     objects: usize,
 }
 
-impl Walk<'_> {
+impl Interpreter<'_> {
     fn follow(
         &mut self,
         content: &[u8],
@@ -63,28 +59,31 @@ impl Walk<'_> {
         let mut fill_space = None;
         let mut instructions = UntypedIter::new(content);
         while let Some(instruction) = instructions.next() {
-            let numbers = || {
-                instruction
-                    .operands()
-                    .filter_map(|operand| Some(operand.clone().into_number()?.as_f64()))
-            };
+            let numbers = instruction
+                .operands()
+                .filter_map(|operand| Some(operand.clone().into_number()?.as_f64()));
             match (&**instruction.operator, instruction.operands().next()) {
+                // Save and restore the state.
                 (b"q", _) => saved.push(state),
                 (b"Q", _) => state = saved.pop().unwrap_or(state),
+                // Transform the coordinates.
                 (b"cm", _) => {
-                    if let Ok(matrix) = numbers().collect::<Vec<_>>().try_into() {
+                    if let Ok(matrix) = numbers.collect::<Vec<_>>().try_into() {
                         state.matrix = Matrix(matrix).then(state.matrix);
                     }
                 }
-                (b"g" | b"rg" | b"k", _) => state.fill = colour::fill(None, numbers()),
-                (b"sc" | b"scn", _) => state.fill = colour::fill(fill_space.clone(), numbers()),
+                // Set the fill's colour: in a device's space, or in the one that `cs` has chosen.
+                (b"g" | b"rg" | b"k", _) => state.fill = colour::fill(None, numbers),
+                (b"sc" | b"scn", _) => state.fill = colour::fill(fill_space.clone(), numbers),
                 (b"cs", Some(space)) => {
-                    (fill_space, state.fill) =
-                        (colour::layout(space, &resources.color_spaces).ok(), 0);
+                    fill_space = colour::layout(space, &resources.color_spaces).ok();
+                    state.fill = 0;
                 }
+                // Take the opacity and the blend mode from a named set of parameters.
                 (b"gs", Some(Object::Name(name))) => {
                     state.set_blending(&resources.get_ext_g_state(name).unwrap_or_default());
                 }
+                // Draw an image that stands inline, or an image or form by its name.
                 (b"BI", Some(Object::Stream(image))) => {
                     self.object(image, resources, state, depth)?
                 }
@@ -114,6 +113,7 @@ impl Walk<'_> {
         }
         let dict = object.dict();
         if dict.get::<Name>("Subtype").as_deref() != Some(b"Form") {
+            // An image without area cannot be seen, and its matrix has no inverse.
             let is_shown = state.matrix.area().is_normal() && state.opacity > 0;
             let drawn = Drawn { image: object, colour_spaces: &resources.color_spaces, state };
             return if is_shown { (self.draw)(drawn) } else { Ok(()) };

@@ -23,7 +23,8 @@ impl Matrix {
 
     /// This map, followed by `next`.
     pub fn then(self, next: Self) -> Self {
-        let ([a, b, c, d, e, f], [p, q, r, s, ..]) = (self.0, next.0);
+        let [a, b, c, d, e, f] = self.0;
+        let [p, q, r, s, ..] = next.0;
         let [e, f] = next.apply([e, f]);
         Self([a * p + b * r, a * q + b * s, c * p + d * r, c * q + d * s, e, f])
     }

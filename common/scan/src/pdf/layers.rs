@@ -20,6 +20,9 @@ use crate::{Cost, MAX_PIXELS, Size, orientation};
 const LEAST_ANCHOR_SHARE: f64 = 0.05;
 /// Writers round the page's box. An image that overhangs it by less than this share stays whole.
 const OVERHANG: f64 = 0.01;
+/// The most pixels that a page's images may take to decode and paint, all together. A small file
+/// can draw one large image any number of times.
+const MOST_WORK: u64 = 4 * MAX_PIXELS;
 
 /// A page, and the grid of pixels that it will be painted on.
 pub(super) struct Sheet<'a> {
@@ -36,35 +39,37 @@ impl<'a> Sheet<'a> {
         let mut layers = Vec::new();
         for_each_image(page, |drawn| {
             let layer = Layer::new(&drawn)?;
-            layers.push((layer.place, layer.cost()?));
+            layers.push(Footprint { place: layer.place, cost: layer.cost()? });
             Ok(())
         })?;
-        let largest = layers.iter().map(|(place, _)| place.area()).fold(0.0, f64::max);
-        let density = |(place, cost): &(Matrix, Cost)| cost.size.pixels() as f64 / place.area();
-        let large = layers.iter().filter(|(place, _)| place.area() >= LEAST_ANCHOR_SHARE * largest);
-        let (place, anchor) = large
-            .max_by(|a, b| density(a).total_cmp(&density(b)))
-            .ok_or_else(|| Fault::unsupported("no scanned image on the page"))?;
+        let anchor =
+            anchor(&layers).ok_or_else(|| Fault::unsupported("no scanned image on the page"))?;
+        let anchor_size = anchor.cost.size;
 
-        let to_anchor = place
+        // The grid is the anchor's, extended to all that the images cover and the page shows.
+        let to_anchor = anchor
+            .place
             .inverse()
-            .then(Matrix::scale(anchor.size.width() as f64, anchor.size.height() as f64));
+            .then(Matrix::scale(anchor_size.width() as f64, anchor_size.height() as f64));
         let covered =
-            union(layers.iter().map(|(place, _)| place.then(to_anchor).bounds(UNIT_SQUARE)));
+            union(layers.iter().map(|layer| layer.place.then(to_anchor).bounds(UNIT_SQUARE)));
         let (width, height) = page.render_dimensions();
         let [left, top, right, bottom] =
             crop(covered, to_anchor.bounds([0.0, 0.0, width.into(), height.into()]));
         let size = Size::new((right - left) as u64, (bottom - top) as u64)?;
         let to_grid = to_anchor.then(Matrix([1.0, 0.0, 0.0, 1.0, -left, -top]));
 
-        let painted = |place: &Matrix| size.pixels().min(place.then(to_grid).area() as u64);
-        let work: u64 =
-            layers.iter().map(|(place, cost)| cost.size.pixels().max(painted(place))).sum();
-        if work > 4 * MAX_PIXELS {
+        let mut work = 0;
+        for layer in &layers {
+            let painted = size.pixels().min(layer.place.then(to_grid).area() as u64);
+            work += layer.cost.size.pixels().max(painted);
+        }
+        if work > MOST_WORK {
             return Err(Fault::unsupported("this many images on a page"));
         }
-        let scratch = layers.iter().map(|(_, cost)| cost.scratch).max().unwrap_or(0);
-        Ok(Self { page, to_grid, orientation: place.orientation(), size, scratch })
+        // The images are decoded one at a time.
+        let scratch = layers.iter().map(|layer| layer.cost.scratch).max().unwrap_or(0);
+        Ok(Self { page, to_grid, orientation: anchor.place.orientation(), size, scratch })
     }
 
     pub fn cost(&self) -> Cost {
@@ -81,9 +86,30 @@ impl<'a> Sheet<'a> {
     }
 }
 
+/// Where a layer lies and what it takes to decode, which the headers alone tell.
+struct Footprint {
+    place: Matrix,
+    cost: Cost,
+}
+
+impl Footprint {
+    /// Pixels for each unit of the page's area.
+    fn density(&self) -> f64 {
+        self.cost.size.pixels() as f64 / self.place.area()
+    }
+}
+
+/// The finest of the large images.
+fn anchor(layers: &[Footprint]) -> Option<&Footprint> {
+    let largest = layers.iter().map(|layer| layer.place.area()).fold(0.0, f64::max);
+    let large = layers.iter().filter(|layer| layer.place.area() >= LEAST_ANCHOR_SHARE * largest);
+    large.max_by(|a, b| a.density().total_cmp(&b.density()))
+}
+
 /// The part of `covered` that is `shown`, in whole pixels.
 fn crop(covered: Bounds, shown: Bounds) -> Bounds {
     std::array::from_fn(|side| {
+        // Sides 0 and 1 are the left and the top, and 2 and 3 lie opposite them.
         let hidden =
             if side < 2 { shown[side] - covered[side] } else { covered[side] - shown[side] };
         let extent = covered[side % 2 + 2] - covered[side % 2];
@@ -103,9 +129,10 @@ struct Layer<'a> {
 
 impl<'a> Layer<'a> {
     fn new(drawn: &Drawn<'a>) -> Result<Self> {
-        let raster = |stream: Stream<'a>| Raster::new(stream, drawn.colour_spaces);
-        let (dict, own) = (drawn.image.dict(), raster(drawn.image.clone())?);
-        let mask = dict.get("SMask").or_else(|| dict.get("Mask")).map(raster).transpose()?;
+        let dict = drawn.image.dict();
+        let own = Raster::new(drawn.image.clone(), drawn.colour_spaces)?;
+        let mask: Option<Stream> = dict.get("SMask").or_else(|| dict.get("Mask"));
+        let mask = mask.map(|stream| Raster::new(stream, drawn.colour_spaces)).transpose()?;
         // An array names a colour that is not painted. On a scan that is the white of the paper.
         let is_keyed = dict.get::<Array>("Mask").is_some();
         if mask.is_none() && !is_keyed && dict.get_ref("SMask").or(dict.get_ref("Mask")).is_some() {
@@ -113,6 +140,7 @@ impl<'a> Layer<'a> {
         }
         let (image, mask) = if own.is_stencil { (None, Some(own)) } else { (Some(own), mask) };
         let darkens = drawn.state.darkens || is_keyed;
+        // PDF puts an image's first row at y = 1.
         let place = Matrix([1.0, 0.0, 0.0, -1.0, 0.0, 1.0]).then(drawn.state.matrix);
         Ok(Self { place, state: State { darkens, ..drawn.state }, image, mask })
     }
@@ -133,11 +161,8 @@ impl<'a> Layer<'a> {
     fn paint(&self, sheet: &mut Option<GrayImage>, size: Size, place: Matrix) -> Result<()> {
         let image = self.image.as_ref().map(Raster::decode).transpose()?;
         let is_plain = self.mask.is_none() && self.state.opacity == 255 && !self.state.darkens;
-        let fills_sheet = |image: &GrayImage| {
-            (image.width() as usize, image.height() as usize) == (size.width(), size.height())
-                && place.0 == Matrix::scale(image.width().into(), image.height().into()).0
-        };
-        if is_plain && image.as_ref().is_some_and(fills_sheet) {
+        // A page that is one scan needs no painting: the decoded image becomes the sheet.
+        if is_plain && image.as_ref().is_some_and(|image| fills_sheet(image, size, place)) {
             *sheet = image;
             return Ok(());
         }
@@ -152,6 +177,7 @@ impl<'a> Layer<'a> {
         let to_unit = place.inverse();
         for (y, row) in sheet.chunks_exact_mut(size.width()).enumerate().take(bottom).skip(top) {
             for (x, pixel) in row.iter_mut().enumerate().take(right).skip(left) {
+                // Under a turned image, the corners of its box are not covered.
                 let point = to_unit.apply([x as f64 + 0.5, y as f64 + 0.5]);
                 if !point.iter().all(|value| (0.0..1.0).contains(value)) {
                     continue;
@@ -168,6 +194,13 @@ impl<'a> Layer<'a> {
     }
 }
 
+/// Whether each pixel of an image at this `place` is one pixel of a sheet of this `size`.
+fn fills_sheet(image: &GrayImage, size: Size, place: Matrix) -> bool {
+    image.width() as usize == size.width()
+        && image.height() as usize == size.height()
+        && place.0 == Matrix::scale(image.width().into(), image.height().into()).0
+}
+
 /// How much paint a mask lets through.
 fn coverage(mask: &Raster) -> Result<GrayImage> {
     let mut coverage = mask.decode()?;
@@ -180,17 +213,27 @@ fn coverage(mask: &Raster) -> Result<GrayImage> {
 /// Interpolates an image stretched over the unit square. At a pixel's centre this is that pixel.
 #[inline(always)]
 fn sample(image: &GrayImage, [u, v]: [f64; 2]) -> u8 {
-    // The two nearest pixels along an axis, and the second one's weight out of 256.
-    let nearest = |unit: f64, count: u32| {
-        let place = ((unit * f64::from(count) - 0.5) * 256.0 + 0.5) as u32;
-        ((place >> 8) as usize, (count - 1).min((place >> 8) + 1) as usize, place & 255)
-    };
-    let ((left, right, across), (top, bottom, down)) =
-        (nearest(u, image.width()), nearest(v, image.height()));
-    let at = |x: usize, y: usize| u32::from(image.as_raw()[y * image.width() as usize + x]);
+    let (left, right, across) = two_nearest(u, image.width());
+    let (top, bottom, down) = two_nearest(v, image.height());
     if across | down == 0 {
-        return at(left, top) as u8;
+        return pixel(image, left, top) as u8;
     }
-    let along = |y: usize| at(left, y) * (256 - across) + at(right, y) * across;
-    ((along(top) * (256 - down) + along(bottom) * down + (1 << 15)) >> 16) as u8
+    let upper = pixel(image, left, top) * (256 - across) + pixel(image, right, top) * across;
+    let lower = pixel(image, left, bottom) * (256 - across) + pixel(image, right, bottom) * across;
+    ((upper * (256 - down) + lower * down + (1 << 15)) >> 16) as u8
+}
+
+/// The two pixels, of `count` along an axis, that are nearest to a place from 0 to 1, and the
+/// second one's weight out of 256.
+#[inline(always)]
+fn two_nearest(unit: f64, count: u32) -> (usize, usize, u32) {
+    let place = ((unit * f64::from(count) - 0.5) * 256.0 + 0.5) as u32;
+    let first = place >> 8;
+    let second = (count - 1).min(first + 1);
+    (first as usize, second as usize, place & 255)
+}
+
+#[inline(always)]
+fn pixel(image: &GrayImage, x: usize, y: usize) -> u32 {
+    image.as_raw()[y * image.width() as usize + x].into()
 }

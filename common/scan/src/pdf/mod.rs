@@ -49,7 +49,8 @@ impl Pdf {
             LoadPdfError::Invalid => Fault::damaged("its pages cannot be found"),
         })?;
         // The parser makes do with whichever pages it finds, so compare them with the stated count.
-        let (xref, found) = (document.xref(), document.pages().len());
+        let xref = document.xref();
+        let found = document.pages().len();
         let stated = xref
             .get::<Dict>(xref.root_id())
             .and_then(|root| root.get::<Dict>("Pages")?.get::<usize>("Count"));

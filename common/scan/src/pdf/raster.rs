@@ -18,6 +18,12 @@ use crate::png::Png;
 use crate::samples::{Colour, Converter, Layout, invert};
 use crate::{Cost, MAX_PIXELS, Pages, Size, jpeg};
 
+/// The values of `Predictor`: 1 is none, and from 10 on the rows are filtered as in PNG.
+const NO_PREDICTOR: u8 = 1;
+const FIRST_PNG_PREDICTOR: u8 = 10;
+/// PDF's default width for fax data, which is that of an A4 fax.
+const FAX_COLUMNS: u32 = 1728;
+
 /// An image's keys have a short form too, for images that stand among the page's instructions.
 macro_rules! entry {
     ($dict:expr, $long:literal | $short:literal as $kind:ty) => {
@@ -37,15 +43,16 @@ pub(super) struct Raster<'a> {
 impl<'a> Raster<'a> {
     pub fn new(stream: Stream<'a>, colour_spaces: &Dict) -> Result<Self> {
         let dict = stream.dict();
-        let (width, height) =
-            (entry!(dict, "Width" | "W" as u32), entry!(dict, "Height" | "H" as u32));
-        let size = Size::new(width.unwrap_or(0), height.unwrap_or(0))?;
+        let width = entry!(dict, "Width" | "W" as u32).unwrap_or(0);
+        let height = entry!(dict, "Height" | "H" as u32).unwrap_or(0);
+        let size = Size::new(width, height)?;
         let is_stencil = entry!(dict, "ImageMask" | "IM" as bool).unwrap_or(false);
         let mut layout = match entry!(dict, "ColorSpace" | "CS" as Object) {
             Some(space) if !is_stencil => colour::layout(&space, colour_spaces)?,
             _ => Layout::new(Colour::Grey, 8),
         };
         layout.bits = entry!(dict, "BitsPerComponent" | "BPC" as u8).unwrap_or(1).into();
+        // A range that runs backwards inverts the samples. Other ranges are not applied.
         let range = entry!(dict, "Decode" | "D" as Vec<f32>).unwrap_or_default();
         layout.inverted ^= matches!(range[..], [from, to, ..] if from > to);
         Ok(Self { stream, size, layout, is_stencil })
@@ -57,7 +64,7 @@ impl<'a> Raster<'a> {
             Some(Filter::JpxDecode) => return Jpeg2000(&self.coded()?).cost(0),
             Some(Filter::CcittFaxDecode) => 0,
             Some(Filter::Jbig2Decode) => self.jbig2_memory(),
-            Some(Filter::FlateDecode) if self.predictor() == 1 => 0,
+            Some(Filter::FlateDecode) if self.predictor() == NO_PREDICTOR => 0,
             Some(Filter::FlateDecode) if self.png_kind().is_some() => self.stream.raw_data().len(),
             // The samples are unpacked whole, into a buffer that grows by doubling.
             _ => 2 * self.layout.row_bytes(self.size.width()) * self.size.height(),
@@ -87,13 +94,13 @@ impl<'a> Raster<'a> {
             }
             Some(Filter::CcittFaxDecode) => self.shade(self.decode_fax()?),
             Some(Filter::Jbig2Decode) => self.shade(self.decode_jbig2()?),
-            Some(Filter::FlateDecode) if self.predictor() == 1 => {
+            Some(Filter::FlateDecode) if self.predictor() == NO_PREDICTOR => {
                 Converter::new(self.layout.clone())?
                     .convert_all(ZlibDecoder::new(&*self.coded()?), self.size)
             }
             Some(Filter::FlateDecode) if let Some(kind) = self.png_kind() => {
-                Png(&crate::png::around(&self.coded()?, self.size, kind).map_err(Fault::damaged)?)
-                    .decode(0)
+                let file = crate::png::wrap_rows(&self.coded()?, self.size, kind);
+                Png(&file.map_err(Fault::damaged)?).decode(0)
             }
             _ => {
                 let samples = self
@@ -106,16 +113,17 @@ impl<'a> Raster<'a> {
     }
 
     fn predictor(&self) -> u8 {
-        self.parameters().get("Predictor").unwrap_or(1)
+        self.parameters().get("Predictor").unwrap_or(NO_PREDICTOR)
     }
 
     /// The kind of PNG whose data this image is, byte for byte. As such it is read a row at a time.
     fn png_kind(&self) -> Option<ColorType> {
         let Layout { channels, bits, inverted, .. } = self.layout;
-        let stated = |key, default| self.parameters().get::<usize>(key).unwrap_or(default);
-        let rows = [stated("Columns", 1), stated("Colors", 1), stated("BitsPerComponent", 8)];
-        let is_png = self.predictor() >= 10
-            && rows == [self.size.width(), channels, 8]
+        let parameters = self.parameters();
+        let is_png = self.predictor() >= FIRST_PNG_PREDICTOR
+            && parameters.get::<usize>("Columns").unwrap_or(1) == self.size.width()
+            && parameters.get::<usize>("Colors").unwrap_or(1) == channels
+            && parameters.get::<usize>("BitsPerComponent").unwrap_or(8) == 8
             && bits == 8
             && !inverted;
         match (&self.layout.colour, channels) {
@@ -127,18 +135,19 @@ impl<'a> Raster<'a> {
 
     fn decode_fax(&self) -> Result<GrayImage> {
         let parameters = self.parameters();
-        let flag = |key| parameters.get::<bool>(key).unwrap_or(false);
         let fax = Fax {
             encoding: match parameters.get::<i32>("K").unwrap_or(0) {
                 ..0 => EncodingMode::Group4,
                 0 => EncodingMode::Group3_1D,
                 1.. => EncodingMode::Group3_2D,
             },
-            end_of_line: flag("EndOfLine"),
-            byte_aligned: flag("EncodedByteAlign"),
-            inverted: flag("BlackIs1"),
+            end_of_line: parameters.get("EndOfLine").unwrap_or(false),
+            byte_aligned: parameters.get("EncodedByteAlign").unwrap_or(false),
+            inverted: parameters.get("BlackIs1").unwrap_or(false),
         };
-        let columns = Size::new(parameters.get::<u32>("Columns").unwrap_or(1728), 1_u32)?.width();
+        let columns = parameters.get("Columns").unwrap_or(FAX_COLUMNS);
+        // It need not be the image's width, so it is held to the limits on a size as well.
+        let columns = Size::new(columns, 1_u32)?.width();
         let mut image = self.size.canvas();
         fax.decode(&self.coded()?, columns, image.chunks_exact_mut(self.size.width()))?;
         Ok(image)
@@ -176,6 +185,7 @@ impl<'a> Raster<'a> {
         if self.layout.channels != 1 {
             return Err(Fault::damaged("a one-bit image claims to have colours"));
         }
+        // A row of two pixels, a 0 and a 1, shows what each bit means.
         Converter::new(Layout { bits: 1, ..self.layout.clone() })?
             .convert(&[0b0100_0000], &mut greys);
         if greys != [0, 255] {
@@ -189,26 +199,34 @@ impl<'a> Raster<'a> {
     /// The parameters of the last filter.
     fn parameters(&self) -> Dict<'a> {
         let dict = self.stream.dict();
-        let listed =
-            || entry!(dict, "DecodeParms" | "DP" as Array)?.iter::<Object>().last()?.into_dict();
-        entry!(dict, "DecodeParms" | "DP" as Dict).or_else(listed).unwrap_or_default()
+        if let Some(parameters) = entry!(dict, "DecodeParms" | "DP" as Dict) {
+            return parameters;
+        }
+        // With several filters there is an array, with an entry for each.
+        let array = entry!(dict, "DecodeParms" | "DP" as Array);
+        array.and_then(|array| array.iter::<Object>().last()?.into_dict()).unwrap_or_default()
     }
 
     /// The data as the last filter takes it. The parser applies all of the filters or none.
     fn coded(&self) -> Result<Cow<'a, [u8]>> {
         let filters = self.stream.filters();
-        filters[..filters.len() - 1].iter().try_fold(self.stream.raw_data(), |data, filter| {
+        let mut data = self.stream.raw_data();
+        for filter in &filters[..filters.len() - 1] {
             match filter {
-                Filter::Crypt => Ok(data),
-                Filter::Ascii85Decode => Ok(ascii85(&data).into()),
+                Filter::Crypt => {}
+                Filter::Ascii85Decode => data = ascii85(&data).into(),
                 Filter::FlateDecode => {
                     let mut inflated = Vec::new();
+                    // A small stream can inflate to any size, so it is cut off.
                     ZlibDecoder::new(&*data).take(MAX_PIXELS).read_to_end(&mut inflated)?;
-                    Ok(inflated.into())
+                    data = inflated.into();
                 }
-                other => Err(Fault::unsupported(format!("{other:?} around a compressed image"))),
+                other => {
+                    return Err(Fault::unsupported(format!("{other:?} around a compressed image")));
+                }
             }
-        })
+        }
+        Ok(data)
     }
 }
 
@@ -222,11 +240,13 @@ fn ascii85(text: &[u8]) -> Vec<u8> {
             _ => {}
         }
     }
-    let bytes = |group: &[u8]| {
+    let mut bytes = Vec::with_capacity(digits.len());
+    for group in digits.chunks(5) {
+        // A short last group is filled up with the highest digit, and gives as many bytes fewer.
         let padded = group.iter().chain(&[84; 4]).take(5);
         let value =
             padded.fold(0_u32, |value, &digit| value.wrapping_mul(85).wrapping_add(digit.into()));
-        value.to_be_bytes().into_iter().take(group.len() - 1)
-    };
-    digits.chunks(5).flat_map(bytes).collect()
+        bytes.extend(&value.to_be_bytes()[..group.len() - 1]);
+    }
+    bytes
 }

@@ -27,11 +27,13 @@ pub(super) fn scratch(image: &Image) -> Result<u64> {
 pub(super) fn decode(image: &Image) -> Result<GrayImage> {
     let mut converter = Converter::new(image.layout.clone())?;
     let mut page = image.size.canvas();
-    let (width, block) = (image.size.width(), image.block);
+    let width = image.size.width();
+    let block = image.block;
     for (down, band) in page.chunks_mut(width * block.height()).enumerate() {
         for across in 0..image.blocks_across() {
             let columns = across * block.width()..width.min((across + 1) * block.width());
             let rows = band.chunks_exact_mut(width).map(|row| &mut row[columns.clone()]);
+            // With separate planes, each has a block for this place.
             let planes = image.blocks[down * image.blocks_across() + across..]
                 .iter()
                 .step_by(image.blocks_in_plane());
@@ -116,10 +118,12 @@ impl<'a> SampleRows<'a> {
     }
 
     fn next(&mut self) -> Result<&[u8]> {
-        let (sample_bytes, channels) = (self.layout.bits / 8, self.layout.channels);
-        if let [chunky] = &mut self.planes[..] {
-            chunky.read_exact(&mut self.row)?;
+        let sample_bytes = self.layout.bits / 8;
+        let channels = self.layout.channels;
+        if let [only_plane] = &mut self.planes[..] {
+            only_plane.read_exact(&mut self.row)?;
         } else {
+            // Each plane's samples are put in their places among the other channels'.
             for (channel, plane) in self.planes.iter_mut().enumerate() {
                 plane.read_exact(&mut self.plane_row)?;
                 for byte in 0..sample_bytes {
@@ -156,12 +160,12 @@ fn accumulate(row: &mut [u8], layout: &Layout) {
             (channels..row.len()).for_each(|i| row[i] = row[i].wrapping_add(row[i - channels]))
         }
         (_, channels) => {
-            let turn = if layout.little_endian { 0 } else { 8 };
+            let rotation = layout.byte_rotation();
             let samples = row.as_chunks_mut().0;
             for i in channels..samples.len() {
                 let [left, own] =
-                    [i - channels, i].map(|i| u16::from_le_bytes(samples[i]).rotate_left(turn));
-                samples[i] = left.wrapping_add(own).rotate_left(turn).to_le_bytes();
+                    [i - channels, i].map(|i| u16::from_le_bytes(samples[i]).rotate_left(rotation));
+                samples[i] = left.wrapping_add(own).rotate_left(rotation).to_le_bytes();
             }
         }
     }

@@ -8,6 +8,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 /// Far more tags than any writer sets: a directory with more is damage.
 const MAX_TAGS: u64 = 4096;
+/// The version in a BigTIFF's header. A classic TIFF has 42.
+const BIG_TIFF: u64 = 43;
 
 /// The tags that matter here, by their names in the TIFF 6.0 and DNG specifications.
 #[derive(Clone, Copy, Debug)]
@@ -104,55 +106,57 @@ impl Chain {
     pub fn read(mut file: impl Read + Seek) -> io::Result<Self> {
         let length = file.seek(SeekFrom::End(0))?;
         let mut directories = Vec::new();
-        let broken = Walk { file, length }.follow(&mut directories)?.is_none();
+        let broken = ChainReader { file, length }.follow(&mut directories)?.is_none();
         Ok(Self { directories, broken })
     }
 }
 
-struct Walk<File> {
+struct ChainReader<File> {
     file: File,
     length: u64,
 }
 
-impl<File: Read + Seek> Walk<File> {
+impl<File: Read + Seek> ChainReader<File> {
     /// Returns `None` at a broken link.
     fn follow(&mut self, directories: &mut Vec<Directory>) -> io::Result<Option<()>> {
         let Some(header) = self.read(0, 16)? else { return Ok(None) };
         let little_endian = header[0] == b'I';
-        let number = |bytes: &[u8]| integer(bytes, little_endian);
-        // The bytes in an offset, and in a directory's count of tags.
-        let (word, counter) = if number(&header[2..4]) == 43 { (8, 8) } else { (4, 2) };
-        let entry_bytes = 4 + 2 * word;
+        let is_big = integer(&header[2..4], little_endian) == BIG_TIFF;
+        let offset_bytes = if is_big { 8 } else { 4 };
+        let count_bytes = if is_big { 8 } else { 2 };
+        // A tag and a type of two bytes each, and then a count and a value of an offset's size.
+        let entry_bytes = 4 + 2 * offset_bytes;
 
+        // A damaged chain may run in a circle.
         let mut seen = HashSet::new();
         // Directories do not overlap, so together they are no longer than the file.
         let mut unread = self.length;
-        let mut offset = number(&header[word..2 * word]);
+        let mut offset = integer(&header[offset_bytes..2 * offset_bytes], little_endian);
         while offset != 0 && seen.insert(offset) {
-            let Some(count) = self.read(offset, counter)?.map(|bytes| number(&bytes)) else {
-                return Ok(None);
-            };
+            let Some(count) = self.read(offset, count_bytes)? else { return Ok(None) };
+            let count = integer(&count, little_endian);
             if count > MAX_TAGS {
                 return Ok(None);
             }
-            let (start, bytes) = (offset + counter as u64, count as usize * entry_bytes);
-            let (Some(entries), Some(rest)) =
-                (self.read(start, bytes)?, unread.checked_sub(bytes as u64))
-            else {
-                return Ok(None);
-            };
+            let start = offset + count_bytes as u64;
+            let bytes = count as usize * entry_bytes;
+            let Some(entries) = self.read(start, bytes)? else { return Ok(None) };
+            let Some(rest) = unread.checked_sub(bytes as u64) else { return Ok(None) };
+            unread = rest;
+
             let places = (start..).step_by(entry_bytes);
             let fields = entries.chunks_exact(entry_bytes).zip(places);
             let fields =
                 fields.filter_map(|(entry, place)| field(entry, place, little_endian)).collect();
             let directory = Directory { little_endian, fields };
+            // Every image has a width, so this link has led into other data.
             if !directory.has(Tag::ImageWidth) {
                 return Ok(None);
             }
             directories.push(directory);
-            unread = rest;
             // Some writers end the file where the last link should be.
-            offset = self.read(start + bytes as u64, word)?.map_or(0, |bytes| number(&bytes));
+            let link = self.read(start + bytes as u64, offset_bytes)?;
+            offset = link.map_or(0, |link| integer(&link, little_endian));
         }
         Ok(Some(()))
     }
@@ -171,27 +175,40 @@ impl<File: Read + Seek> Walk<File> {
 
 /// Reads the entry that lies at `place`: a tag, a type, a count, and the values or their offset.
 fn field(entry: &[u8], place: u64, little_endian: bool) -> Option<Field> {
-    let number = |bytes: &[u8]| integer(bytes, little_endian);
     let (count, value) = entry[4..].split_at(entry.len() / 2 - 2);
-    let width: u8 = match number(&entry[2..4]) {
+    // The types of integers, by their size. No tag that matters here is text, a fraction or a float.
+    let width: u8 = match integer(&entry[2..4], little_endian) {
         1 | 6 | 7 => 1,
         3 | 8 => 2,
         4 | 9 | 13 => 4,
         16..=18 => 8,
         _ => return None,
     };
-    let count = Some(number(count)).filter(|&count| count > 0)?;
+    let count = integer(count, little_endian);
+    if count == 0 {
+        return None;
+    }
+    // Values that fit stand in the entry itself, in place of their offset.
     let is_inline = count.saturating_mul(width.into()) <= value.len() as u64;
+    let offset = if is_inline {
+        place + (entry.len() - value.len()) as u64
+    } else {
+        integer(value, little_endian)
+    };
     Some(Field {
-        tag: number(&entry[..2]) as u16,
+        tag: integer(&entry[..2], little_endian) as u16,
         width,
         count,
-        offset: if is_inline { place + (entry.len() - value.len()) as u64 } else { number(value) },
-        inline: is_inline.then(|| number(&value[..width.into()])),
+        offset,
+        inline: is_inline.then(|| integer(&value[..width.into()], little_endian)),
     })
 }
 
 fn integer(bytes: &[u8], little_endian: bool) -> u64 {
-    let append = |sum: u64, &byte: &u8| sum << 8 | u64::from(byte);
-    if little_endian { bytes.iter().rev().fold(0, append) } else { bytes.iter().fold(0, append) }
+    let bytes = bytes.iter().copied();
+    if little_endian { bytes.rev().fold(0, append_byte) } else { bytes.fold(0, append_byte) }
+}
+
+fn append_byte(value: u64, byte: u8) -> u64 {
+    value << 8 | u64::from(byte)
 }

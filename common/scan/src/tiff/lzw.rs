@@ -51,8 +51,12 @@ impl<'a> Lzw<'a> {
     /// Decodes up to the next clear code.
     fn refill(&mut self) {
         // As locals these stay in registers; as fields, any byte written might have changed them.
-        let (data, entries, mut output) = (self.data, &mut *self.entries, &mut self.output[..]);
-        let (mut bit, mut end) = (self.bit, LITERALS);
+        let data = self.data;
+        let entries = &mut *self.entries;
+        let mut output = &mut self.output[..];
+        let mut bit = self.bit;
+        let mut end = LITERALS;
+        // This stands if the table fills up without a clear code.
         self.state = State::Failed;
         // `newest` is the last entry that a code may name: the one whose final byte it will write.
         for newest in END..MOST_ENTRIES - 1 {
@@ -78,13 +82,15 @@ impl<'a> Lzw<'a> {
             } else {
                 output.copy_within(start..start + length, end);
             }
+            // The newest entry ends with its own first byte, which the copy could not yet find.
             if code == newest {
                 output[end + length - 1] = output[start];
             }
             entries[newest + 1] = [end as u32, length as u32 + 1];
             end += length;
         }
-        (self.bit, self.unread) = (bit, LITERALS..end);
+        self.bit = bit;
+        self.unread = LITERALS..end;
     }
 }
 

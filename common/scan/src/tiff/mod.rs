@@ -53,6 +53,7 @@ pub(crate) fn count_pages(file: impl Read + Seek) -> io::Result<usize> {
 /// At least one page. Where the chain breaks off, a page that fails stands for all that is lost.
 fn pages(chain: Chain) -> Vec<Result<Directory>> {
     let (mut pages, copies): (Vec<_>, Vec<_>) = chain.directories.into_iter().partition(is_page);
+    // A raw file's chain may hold only a preview, with the sensor's data in a sub-directory.
     let hides_raw_data = pages.is_empty() && copies.iter().any(|copy| copy.has(Tag::SubIfds));
     if hides_raw_data || pages.iter().any(|page| page.has(Tag::DngVersion)) {
         return vec![Err(Fault::unsupported("camera raw data (DNG, NEF or the like)"))];
@@ -68,6 +69,8 @@ fn pages(chain: Chain) -> Vec<Result<Directory>> {
 /// Whether an image is neither a smaller copy of another nor a mask for one.
 fn is_page(directory: &Directory) -> bool {
     const REDUCED_OR_MASK: u64 = 0b101;
+    // The older tag has a value where the newer has bits.
+    const REDUCED: u64 = 2;
     directory.number(Tag::NewSubfileType).unwrap_or(0) & REDUCED_OR_MASK == 0
-        && directory.number(Tag::SubfileType) != Some(2)
+        && directory.number(Tag::SubfileType) != Some(REDUCED)
 }

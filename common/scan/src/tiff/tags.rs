@@ -20,6 +20,23 @@ const YCBCR: u64 = 6;
 const CIE_LAB: u64 = 8;
 const ICC_LAB: u64 = 9;
 
+/// Values of [`Tag::Compression`].
+const UNCOMPRESSED: u64 = 1;
+const MODIFIED_HUFFMAN: u64 = 2;
+const GROUP_3: u64 = 3;
+const GROUP_4: u64 = 4;
+const LZW: u64 = 5;
+const OLD_JPEG: u64 = 6;
+const JPEG: u64 = 7;
+const DEFLATE: u64 = 8;
+const PACK_BITS: u64 = 32773;
+const OLD_DEFLATE: u64 = 32946;
+
+/// The [`Tag::PlanarConfiguration`] in which each channel has blocks of its own.
+const SEPARATE_PLANES: u64 = 2;
+/// The [`Tag::FillOrder`] in which a byte's first pixel is its lowest bit.
+const LOW_BIT_FIRST: u64 = 2;
+
 pub(super) struct Image<'a> {
     pub size: Size,
     pub orientation: Orientation,
@@ -50,9 +67,8 @@ pub(super) enum Coding<'a> {
 
 impl<'a> Image<'a> {
     pub fn new(tags: &Directory, file: &'a [u8]) -> Result<Self> {
-        let required =
-            |tag| tags.number(tag).ok_or_else(|| Fault::damaged(format!("it has no {tag:?}")));
-        let (width, height) = (required(Tag::ImageWidth)?, required(Tag::ImageLength)?);
+        let width = required(tags, Tag::ImageWidth)?;
+        let height = required(tags, Tag::ImageLength)?;
         let size = Size::new(width, height)?;
         let layout = layout(tags, file)?;
         let coding = coding(tags, file, &layout)?;
@@ -63,12 +79,12 @@ impl<'a> Image<'a> {
             orientation: orientation.unwrap_or(Orientation::NoTransforms),
             block: size,
             blocks: Vec::new(),
-            planes: if tags.number(Tag::PlanarConfiguration) == Some(2) {
+            planes: if tags.number(Tag::PlanarConfiguration) == Some(SEPARATE_PLANES) {
                 layout.channels
             } else {
                 1
             },
-            reversed_bits: tags.number(Tag::FillOrder) == Some(2)
+            reversed_bits: tags.number(Tag::FillOrder) == Some(LOW_BIT_FIRST)
                 && !matches!(coding, Coding::Jpeg { .. }),
             layout,
             coding,
@@ -79,7 +95,7 @@ impl<'a> Image<'a> {
         {
             return Err(Fault::unsupported("separate planes of packed or JPEG samples"));
         }
-        if tags.number(Tag::Compression) == Some(6) {
+        if tags.number(Tag::Compression) == Some(OLD_JPEG) {
             // The withdrawn way to hold JPEG: most of its writers stored one whole file.
             let start = tags.number(Tag::JpegInterchangeFormat).or(tags.number(Tag::StripOffsets));
             let start = start.ok_or_else(|| Fault::unsupported("old-style JPEG strips"))?;
@@ -88,7 +104,8 @@ impl<'a> Image<'a> {
         }
 
         if tags.has(Tag::TileWidth) {
-            let (across, down) = (required(Tag::TileWidth)?, required(Tag::TileLength)?);
+            let across = required(tags, Tag::TileWidth)?;
+            let down = required(tags, Tag::TileLength)?;
             image.block = Size::new(across, down)?;
             // The padding of the last tiles must be decoded too.
             Size::new(width.next_multiple_of(across), height)?;
@@ -109,21 +126,28 @@ impl<'a> Image<'a> {
     }
 }
 
+fn required(tags: &Directory, tag: Tag) -> Result<u64> {
+    tags.number(tag).ok_or_else(|| Fault::damaged(format!("it has no {tag:?}")))
+}
+
+/// The data of the first `count` strips or tiles.
 fn blocks<'a>(tags: &Directory, file: &'a [u8], count: usize) -> Result<Vec<&'a [u8]>> {
     let (offsets, lengths) = match tags.has(Tag::TileOffsets) {
         true => (Tag::TileOffsets, Tag::TileByteCounts),
         false => (Tag::StripOffsets, Tag::StripByteCounts),
     };
-    let (offsets, lengths) = (tags.numbers(offsets, file)?, tags.numbers(lengths, file)?);
+    let offsets = tags.numbers(offsets, file)?;
+    let lengths = tags.numbers(lengths, file)?;
     let offsets =
         offsets.get(..count).ok_or_else(|| Fault::damaged("it lists too few strips or tiles"))?;
-    let block = |(index, &offset): (usize, &u64)| {
+    let mut blocks = Vec::with_capacity(count);
+    for (index, &offset) in offsets.iter().enumerate() {
         let rest = file.get(offset as usize..).ok_or(Fault::CutOff)?;
         // A length may be absent or overstated. If data is really missing, decoding will tell.
         let length = lengths.get(index).filter(|&&length| length > 0 || count > 1);
-        Ok(length.and_then(|&length| rest.get(..length as usize)).unwrap_or(rest))
-    };
-    offsets.iter().enumerate().map(block).collect()
+        blocks.push(length.and_then(|&length| rest.get(..length as usize)).unwrap_or(rest));
+    }
+    Ok(blocks)
 }
 
 fn layout(tags: &Directory, file: &[u8]) -> Result<Layout> {
@@ -136,6 +160,7 @@ fn layout(tags: &Directory, file: &[u8]) -> Result<Layout> {
     if matches!(tags.numbers(Tag::SampleFormat, file)?.first(), Some(2 | 3)) {
         return Err(Fault::unsupported("signed or floating-point samples"));
     }
+    // The tag is required, but a file that lacks it can still be read by a guess.
     let usual = match (channels, bits) {
         (3.., _) => RGB,
         (_, 1) => WHITE_IS_ZERO,
@@ -169,31 +194,47 @@ fn palette(map: &[u64]) -> Result<Colour> {
     }
     // The values should have 16 bits, but old writers stored 8.
     let shift = if map.iter().all(|&value| value < 256) { 0 } else { 8 };
-    let level = |channel: usize, index: usize| (map[channel * count + index] >> shift) as u8;
-    let grey = |index| luma(level(0, index), level(1, index), level(2, index));
-    Ok(Colour::Palette((0..count).map(grey).collect()))
+    let levels: Vec<u8> = map.iter().map(|&value| (value >> shift) as u8).collect();
+    let (reds, rest) = levels.split_at(count);
+    let (greens, blues) = rest.split_at(count);
+    Ok(Colour::Palette(
+        (0..count).map(|index| luma(reds[index], greens[index], blues[index])).collect(),
+    ))
+}
+
+/// The fax coding that a value of [`Tag::Compression`] stands for, if any.
+fn fax(code: u64, tags: &Directory, layout: &Layout) -> Option<Fax> {
+    let two_dimensional = tags.number(Tag::T4Options).unwrap_or(0) & 1 == 1;
+    let encoding = match code {
+        GROUP_3 if two_dimensional => EncodingMode::Group3_2D,
+        GROUP_3 | MODIFIED_HUFFMAN => EncodingMode::Group3_1D,
+        GROUP_4 => EncodingMode::Group4,
+        _ => return None,
+    };
+    // The code's white runs are zeros, whatever a zero looks like.
+    let inverted = match &layout.colour {
+        Colour::Palette(greys) => greys.first() < greys.get(1),
+        _ => !layout.inverted,
+    };
+    Some(Fax {
+        encoding,
+        end_of_line: code == GROUP_3,
+        byte_aligned: code == MODIFIED_HUFFMAN,
+        inverted,
+    })
 }
 
 fn coding<'a>(tags: &Directory, file: &'a [u8], layout: &Layout) -> Result<Coding<'a>> {
-    let fax = |encoding, end_of_line, byte_aligned| {
-        // The code's white runs are zeros, whatever a zero looks like.
-        let inverted = match &layout.colour {
-            Colour::Palette(greys) => greys.first() < greys.get(1),
-            _ => !layout.inverted,
-        };
-        Ok(Coding::Fax(Fax { encoding, end_of_line, byte_aligned, inverted }))
-    };
-    let two_dimensional = tags.number(Tag::T4Options).unwrap_or(0) & 1 == 1;
-    let compression = match tags.number(Tag::Compression).unwrap_or(1) {
-        1 => Compression::None,
-        2 => return fax(EncodingMode::Group3_1D, false, true),
-        3 if two_dimensional => return fax(EncodingMode::Group3_2D, true, false),
-        3 => return fax(EncodingMode::Group3_1D, true, false),
-        4 => return fax(EncodingMode::Group4, false, false),
-        5 => Compression::Lzw,
-        6 | 7 => return Ok(Coding::Jpeg { tables: tags.bytes(Tag::JpegTables, file)? }),
-        8 | 32946 => Compression::Deflate,
-        32773 => Compression::PackBits,
+    let code = tags.number(Tag::Compression).unwrap_or(UNCOMPRESSED);
+    if let Some(fax) = fax(code, tags, layout) {
+        return Ok(Coding::Fax(fax));
+    }
+    let compression = match code {
+        UNCOMPRESSED => Compression::None,
+        LZW => Compression::Lzw,
+        JPEG | OLD_JPEG => return Ok(Coding::Jpeg { tables: tags.bytes(Tag::JpegTables, file)? }),
+        DEFLATE | OLD_DEFLATE => Compression::Deflate,
+        PACK_BITS => Compression::PackBits,
         other => {
             return Err(Fault::unsupported(format!("{} compression", compression_name(other))));
         }
@@ -203,6 +244,7 @@ fn coding<'a>(tags: &Directory, file: &'a [u8], layout: &Layout) -> Result<Codin
     {
         return Err(Fault::unsupported("subsampled YCbCr outside JPEG"));
     }
+    // The predictor belongs to these two compressions. Under any other its tag means nothing.
     let predicts = matches!(compression, Compression::Lzw | Compression::Deflate);
     let differenced = match tags.number(Tag::Predictor).filter(|_| predicts).unwrap_or(1) {
         1 => false,
