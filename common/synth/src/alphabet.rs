@@ -32,6 +32,12 @@ pub(crate) const LETTERS: [&[[i8; 2]]; 20] = [
 /// Draws a word, as places in [`LETTERS`]. Earlier letters are the more frequent.
 pub(crate) fn random_word(rng: &mut Pcg64) -> Vec<usize> {
     let length = rng.random_range(2..8);
-    let mut letter = || rng.random_range(0..LETTERS.len());
-    (0..length).map(|_| letter().min(letter())).collect()
+    (0..length).map(|_| random_letter(rng)).collect()
+}
+
+/// The lesser of two even draws, whose chance falls in a straight line along the alphabet.
+fn random_letter(rng: &mut Pcg64) -> usize {
+    let first = rng.random_range(0..LETTERS.len());
+    let second = rng.random_range(0..LETTERS.len());
+    first.min(second)
 }

@@ -32,6 +32,18 @@ struct Letter {
     lifts_pen: bool,
 }
 
+impl Letter {
+    /// A writer's own form of a copybook letter, stretched sideways by `breadth`.
+    fn new(copybook: &[[i8; 2]], breadth: f32, chance_of_lift: f64, rng: &mut Pcg64) -> Self {
+        let mut points = Vec::new();
+        for &[x, y] in copybook {
+            let point = [breadth * f32::from(x) / 10.0, f32::from(y) / 10.0];
+            points.push(stray(point, BETWEEN_WRITERS, rng));
+        }
+        Self { points, lifts_pen: rng.random_bool(chance_of_lift) }
+    }
+}
+
 pub(crate) struct Word {
     pub strokes: Vec<Vec<Point>>,
     /// Where the word ends on its baseline.
@@ -41,17 +53,11 @@ pub(crate) struct Word {
 impl Hand {
     pub fn new(rng: &mut Pcg64) -> Self {
         let breadth = rng.random_range(0.9..1.35);
-        let lifts = rng.random_range(0.0..0.4);
-        let mut own_form = |copybook: &[[i8; 2]]| Letter {
-            points: copybook
-                .iter()
-                .map(|&[x, y]| [breadth * f32::from(x) / 10.0, f32::from(y) / 10.0])
-                .map(|point| stray(point, BETWEEN_WRITERS, rng))
-                .collect(),
-            lifts_pen: rng.random_bool(lifts),
-        };
+        let chance_of_lift = rng.random_range(0.0..0.4);
         Self {
-            letters: LETTERS.map(&mut own_form).into(),
+            letters: LETTERS
+                .map(|copybook| Letter::new(copybook, breadth, chance_of_lift, rng))
+                .into(),
             x_height: rng.random_range(14.0..18.0),
             pen: Pen::new(rng),
             slant: rng.random_range(-0.3..0.7),
@@ -82,6 +88,7 @@ impl Hand {
         let last = points.len() - 1;
         let mut curve = vec![points[0]];
         for i in 0..last {
+            // An end of the stroke stands in for its missing neighbour.
             let [p0, p1, p2, p3] =
                 [i.saturating_sub(1), i, i + 1, last.min(i + 2)].map(|j| points[j]);
             curve.extend((1..=PIECES).map(|piece| {
@@ -97,6 +104,7 @@ impl Hand {
     }
 }
 
+/// Moves a point at random, by up to `reach` along each axis.
 fn stray(point: Point, reach: f32, rng: &mut Pcg64) -> Point {
     point.map(|value| value + rng.random_range(-reach..reach))
 }

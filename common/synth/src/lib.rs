@@ -30,6 +30,7 @@ pub fn page(seed: u64, writer: u32, page: u32) -> GrayImage {
 
     let mut baseline = MARGIN + 2.0 * hand.x_height;
     while baseline + hand.x_height < HEIGHT as f32 - MARGIN {
+        // Lines are never quite level, and never start at quite the same place.
         let drift = rng.random_range(-0.008..0.008);
         let mut left = MARGIN + rng.random_range(0.0..hand.x_height);
         loop {
@@ -70,9 +71,14 @@ pub fn write_archive(
 
 /// The random numbers behind a writer's hand, or behind one of their pages.
 fn generator(seed: u64, writer: u32, page: Option<u32>) -> Pcg64 {
-    // Each step goes through a generator, so that neighbouring numbers give unrelated results.
-    let mix = |key: u64, value: u64| Pcg64::seed_from_u64(key).random::<u64>() ^ value;
-    Pcg64::seed_from_u64(mix(mix(seed, writer.into()), page.map_or(u64::MAX, u64::from)))
+    let writer_key = mix(seed, writer.into());
+    // No page has the number that stands for the hand itself.
+    Pcg64::seed_from_u64(mix(writer_key, page.map_or(u64::MAX, u64::from)))
+}
+
+/// The key goes through a generator, so that neighbouring numbers give unrelated results.
+fn mix(key: u64, value: u64) -> u64 {
+    Pcg64::seed_from_u64(key).random::<u64>() ^ value
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Lays ink along a stroke.
 
+use std::ops::Range;
+
 use image::GrayImage;
 use rand::RngExt;
 use rand_pcg::Pcg64;
@@ -35,21 +37,27 @@ impl Pen {
     fn draw_segment(&self, sheet: &mut GrayImage, from: Point, to: Point) {
         let [dx, dy] = [to[0] - from[0], to[1] - from[1]];
         let length_squared = (dx * dx + dy * dy).max(f32::EPSILON);
+        // The sine of the angle between the segment and the nib.
         let across = (dx * self.nib[1] - dy * self.nib[0]).abs() / length_squared.sqrt();
         let reach = self.radius * (1.0 - self.contrast * (1.0 - across)) + 0.5;
-        let span = |axis: usize, size: u32| {
-            let (low, high) = (from[axis].min(to[axis]) - reach, from[axis].max(to[axis]) + reach);
-            (low + 1.0) as u32..size.min((high + 1.0) as u32)
-        };
-        for y in span(1, sheet.height()) {
-            for x in span(0, sheet.width()) {
+        for y in pixels_within(reach, from[1], to[1], sheet.height()) {
+            for x in pixels_within(reach, from[0], to[0], sheet.width()) {
                 let [px, py] = [x as f32 - from[0], y as f32 - from[1]];
+                // The segment's nearest point lies t of the way along it, and e away from the pixel.
                 let t = ((px * dx + py * dy) / length_squared).clamp(0.0, 1.0);
                 let [ex, ey] = [px - t * dx, py - t * dy];
                 let share = (reach - (ex * ex + ey * ey).sqrt()).clamp(0.0, 1.0);
                 let pixel = &mut sheet.get_pixel_mut(x, y).0[0];
+                // The darker value stays, so that segments leave no blots where they overlap.
                 *pixel = (*pixel).min((255.0 - share * (255.0 - self.grey)) as u8);
             }
         }
     }
+}
+
+/// Along one axis of `size` pixels, those within `reach` of the stretch between `from` and `to`.
+fn pixels_within(reach: f32, from: f32, to: f32, size: u32) -> Range<u32> {
+    let low = from.min(to) - reach;
+    let high = from.max(to) + reach;
+    (low + 1.0) as u32..size.min((high + 1.0) as u32)
 }
