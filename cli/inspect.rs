@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use ductus_ink::Ink;
-use ductus_model::{Preset, Recipe};
+use ductus_model::{Model, Preset, Recipe};
 use ductus_scan::Scan;
 use image::{GrayImage, ImageFormat, Rgb, RgbImage};
 use serde_json::json;
@@ -32,12 +32,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let page = read(&args.scan, args.page)
+    let model = Model::untrained(Recipe::preset(Preset::Default), None)?;
+    let page = read(&model, &args.scan, args.page)
         .with_context(|| format!("cannot read {}", args.scan.display()))?;
     let (width, height) = page.dimensions();
     let mut findings = json!({"width": width, "height": height, "text_size": null});
     let mut text = format!("Page          {width} × {height} pixels\n");
-    match ductus_ink::find(&page) {
+    match model.ink(&page) {
         Ok(ink) => {
             let (points, out) = (sampled_points(&ink), drawing_path(&args)?);
             draw(&page, &ink, &points)
@@ -74,14 +75,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     Ok(std::io::stdout().write_all(output.as_bytes())?)
 }
 
-fn read(path: &Path, number: usize) -> anyhow::Result<GrayImage> {
+fn read(model: &Model, path: &Path, number: usize) -> anyhow::Result<GrayImage> {
     let scan = Scan::open(std::fs::read(path)?)?;
     let pages = scan.pages();
     ensure!(
         (1..=pages).contains(&number),
         "it has no page {number}: --page goes from 1 to {pages}"
     );
-    Ok(scan.page(number - 1)?)
+    Ok(model.page(&scan, number - 1)?)
 }
 
 fn drawing_path(args: &Args) -> anyhow::Result<PathBuf> {

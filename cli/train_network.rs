@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ductus_archive::{Location, Page, Volumes, list};
 use ductus_ink::Ink;
 use ductus_labels as labels;
+use ductus_model::{Model, Preset, Recipe};
 use ductus_network::training::{Corpus, Part, Score, Settings, Trainer};
 use ductus_network::{Architecture, Configuration, FileError};
 use indicatif::HumanCount;
@@ -108,7 +109,8 @@ fn read_corpus(args: &Args) -> anyhow::Result<Corpus> {
     let pages =
         listing.files.par_iter().map(count).collect::<anyhow::Result<Vec<Vec<_>>>>()?.concat();
     let volumes = Volumes::default();
-    let read = |index: usize| read_ink(&volumes, &listing.root, &pages[index]);
+    let model = Model::untrained(Recipe::preset(Preset::Default), None)?;
+    let read = |index: usize| read_ink(&model, &volumes, &listing.root, &pages[index]);
     info!("Sampling the {} pages in {}", HumanCount(pages.len() as u64), listing.root);
     let Some(source) = &args.labels else {
         return Corpus::unlabelled(pages.len(), args.seed, read);
@@ -120,10 +122,15 @@ fn read_corpus(args: &Args) -> anyhow::Result<Corpus> {
 }
 
 /// A page that is damaged or blank is skipped, but a file that cannot be read is an error.
-fn read_ink(volumes: &Volumes, root: &Location, page: &Page) -> anyhow::Result<Option<Ink>> {
+fn read_ink(
+    model: &Model,
+    volumes: &Volumes,
+    root: &Location,
+    page: &Page,
+) -> anyhow::Result<Option<Ink>> {
     let scan = volumes.open(&root.join(&page.file), page.count > 1)?;
     let find =
-        || -> anyhow::Result<Ink> { Ok(ductus_ink::find(&scan?.page(page.index as usize)?)?) };
+        || -> anyhow::Result<Ink> { Ok(model.ink(&model.page(&*scan?, page.index as usize)?)?) };
     Ok(find().inspect_err(|cause| warn!("skipped {}: {cause}", page.id())).ok())
 }
 

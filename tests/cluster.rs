@@ -18,7 +18,7 @@ use crate::support::{fingerprint, vectors, with_scans};
 fn recipe(preset: Preset, components: usize, sample: Option<u64>) -> Recipe {
     let overrides = Overrides {
         components: Some(components),
-        train_sample: Some(TrainSample(sample)),
+        train_sample: Some(sample.map_or(TrainSample::All, TrainSample::Descriptors)),
         ..Overrides::default()
     };
     let mut recipe = overrides.apply(Recipe::preset(preset)).unwrap();

@@ -6,8 +6,9 @@ use anyhow::Context;
 use ductus_archive::{Location, Part};
 use ductus_coordinator::{Job, Learning, ModelSource, Options, Scope};
 use ductus_labels as labels;
-use ductus_model::{Model, Overrides, Preset, Recipe};
+use ductus_model::{Model, Preset, Recipe};
 
+use super::recipe_args::{OverrideArgs, PresetName};
 use crate::runtime::Resources;
 
 const EXAMPLES: &str = "\
@@ -41,12 +42,12 @@ pub struct Args {
     pub resources: Resources,
 
     /// Learn nothing: encode with this model
-    #[arg(long, value_name = "FILE", help_heading = "Model", conflicts_with_all = ["Training", "Overrides"])]
+    #[arg(long, value_name = "FILE", help_heading = "Model", conflicts_with_all = ["Training", "OverrideArgs"])]
     model: Option<Location>,
     #[command(flatten, next_help_heading = "Model")]
     training: Training,
     #[command(flatten, next_help_heading = "Changes to the preset")]
-    overrides: Overrides,
+    overrides: OverrideArgs,
     #[command(flatten, next_help_heading = "Running again")]
     rerun: Rerun,
     #[command(flatten, next_help_heading = "Many machines")]
@@ -57,7 +58,7 @@ pub struct Args {
 struct Training {
     /// The recipe [default: default]
     #[arg(long, ignore_case = true)]
-    preset: Option<Preset>,
+    preset: Option<PresetName>,
     /// Learn the model from these pages, not from the archive's own; may be repeated
     #[arg(long, value_name = "INPUT")]
     train_on: Vec<Location>,
@@ -160,7 +161,10 @@ impl Args {
             ));
         }
         let Training { preset, train_on, whiten_on, labels, network, .. } = &self.training;
-        let recipe = self.overrides.apply(Recipe::preset(preset.unwrap_or_default()))?;
+        let recipe = self
+            .overrides
+            .overrides()
+            .apply(Recipe::preset(preset.map_or(Preset::Default, Into::into)))?;
         let model = match network {
             Some(file) => {
                 Model::untrained(recipe, Some(&file.map()?)).with_context(|| file.to_string())?

@@ -1,6 +1,7 @@
 //! `ductus run`.
 
 mod args;
+mod recipe_args;
 mod summary;
 
 use std::time::{Duration, Instant};

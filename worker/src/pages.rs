@@ -76,7 +76,7 @@ impl Attempt<'_> {
                 let described = match cached {
                     Some(found) => Arc::clone(found),
                     None => {
-                        let image = scan.page(index).map_err(|error| error.to_string())?;
+                        let image = model.page(&scan, index).map_err(|error| error.to_string())?;
                         Arc::new(model.describe(&image).map_err(|error| error.to_string())?)
                     }
                 };

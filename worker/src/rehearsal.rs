@@ -83,7 +83,7 @@ impl Rehearsal<'_> {
             suspects
                 .retain(|&at| reuse.iter().flat_map(|source| &source.rows).all(|row| row.0 != at));
         }
-        let model = model.map(Model::to_bytes).unwrap_or_default();
+        let model = model.map(|model| model.bytes().to_vec()).unwrap_or_default();
         // The child takes this worker's memory, so that no page is blamed for a crowded machine.
         let _memory =
             (!suspects.is_empty()).then(|| self.attempt.site.page_memory.borrow(u64::MAX));

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 
 use ductus_archive::Location;
 use ductus_labels::Labels;
-use ductus_model::{Acquaintance, Model};
+use ductus_model::{Membership, Model};
 use ductus_numeric::spread;
 use ductus_retrieval::background::Background;
 use ductus_retrieval::calibrate::{self, Experiment, Fit};
@@ -99,8 +99,8 @@ impl Collection {
         let used: HashSet<usize> = chosen.iter().flatten().copied().collect();
         self.check(|page| used.contains(&page))?;
         let labelled = chosen.len();
-        if model.was_taught() {
-            let is_taught = |&page: &usize| model.acquaintance(rows[page]) == Acquaintance::Taught;
+        if model.learnt_from_labels() {
+            let is_taught = |&page: &usize| model.membership(rows[page]) == Membership::Labelled;
             chosen = chosen.into_par_iter().filter(|pages| !pages.iter().any(is_taught)).collect();
         }
         let taught = labelled - chosen.len();
@@ -145,7 +145,7 @@ impl Collection {
                 let left_out =
                     members.iter().map(|&writer| labels.of_page[chosen[writer][0]]).collect();
                 let refitted = without(model, &rows, labels, &left_out)?;
-                try_out(&mut new, &|row| refitted.finish(model.unfinish(row)));
+                try_out(&mut new, &|row| refitted.whiten(model.unwhiten(row)));
             }
         }
 
@@ -189,6 +189,6 @@ fn without(
     let sample: Vec<usize> = spread(kept.len(), model.recipe().training.whitening_pages).collect();
     let mut supervectors = vec![0.0; sample.len() * model.dimensions()];
     let slots = supervectors.par_chunks_mut(model.dimensions()).zip(&sample);
-    slots.for_each(|(slot, &at)| slot.copy_from_slice(&model.unfinish(rows[kept[at]])));
+    slots.for_each(|(slot, &at)| slot.copy_from_slice(&model.unwhiten(rows[kept[at]])));
     Ok(model.refitted(supervectors)?)
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use ductus_labels::Labels;
-use ductus_model::Acquaintance;
+use ductus_model::Membership;
 use ductus_numeric::spread;
 use ductus_retrieval::evaluate::{Evaluation, EvaluationError, evaluate};
 use ductus_retrieval::gallery::{Gallery, index_for};
@@ -38,8 +38,8 @@ impl<'a> Benchmark<'a> {
         let (ids, writers, rows): (_, _, Vec<_>) =
             collection.in_order().iter().filter_map(labelled).collect();
         let model = collection.model()?;
-        let is_taught = |at: usize| model.acquaintance(rows[at]) == Acquaintance::Taught;
-        if model.was_taught() && spread(rows.len(), 64).any(is_taught) {
+        let is_taught = |at: usize| model.membership(rows[at]) == Membership::Labelled;
+        if model.learnt_from_labels() && spread(rows.len(), 64).any(is_taught) {
             tracing::warn!(
                 "`ductus run --labels` told the model who wrote some of these pages, so the figures \
                  flatter it"

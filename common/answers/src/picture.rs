@@ -10,7 +10,7 @@ const QUALITY: u8 = 85;
 impl Collection {
     /// The query's pixels, shrunk if need be to the area of a square of `side`, as a JPEG file.
     pub fn picture(&self, query: &Query, side: u16) -> Result<Vec<u8>, AnswerError> {
-        Ok(jpeg(self.pixels(query)?, side))
+        Ok(jpeg(self.pixels(self.model()?, query)?, side))
     }
 }
 

@@ -66,13 +66,13 @@ impl Query {
     }
 
     /// The pixels that are meant, from the query's file.
-    pub(crate) fn decode(&self, scan: &Scan) -> Result<GrayImage, AnswerError> {
+    pub(crate) fn decode(&self, model: &Model, scan: &Scan) -> Result<GrayImage, AnswerError> {
         let name = || self.name.clone();
         let unreadable = |cause| AnswerError::Unreadable { name: name(), cause };
         if self.index >= scan.pages() {
             return Err(AnswerError::NoSuchPage { name: name(), pages: scan.pages() });
         }
-        let page = scan.page(self.index).map_err(unreadable)?;
+        let page = model.page(scan, self.index).map_err(unreadable)?;
         let Some(region) = self.region else { return Ok(page) };
         region
             .crop(&page)
@@ -186,8 +186,8 @@ impl Collection {
     }
 
     /// The pixels that the query means.
-    pub(crate) fn pixels(&self, query: &Query) -> Result<GrayImage, AnswerError> {
-        query.decode(&*self.scan(query)?)
+    pub(crate) fn pixels(&self, model: &Model, query: &Query) -> Result<GrayImage, AnswerError> {
+        query.decode(model, &*self.scan(query)?)
     }
 
     /// The vectors of everything that `texts` name.
@@ -205,7 +205,8 @@ impl Collection {
             let vector = match (stored(&query), model) {
                 (Some(page), _) => rows[page].to_vec(),
                 (None, model) => {
-                    query.vector(model.expect("loaded for this query"), &self.pixels(&query)?)?
+                    let model = model.expect("loaded for this query");
+                    query.vector(model, &self.pixels(model, &query)?)?
                 }
             };
             Ok(Sample { query, vector })

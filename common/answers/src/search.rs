@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 
 use ductus_archive::Location;
+use ductus_model::Model;
 use ductus_numeric::dot;
 use ductus_retrieval::background::Background;
 use ductus_retrieval::rerank;
@@ -89,10 +90,15 @@ impl Collection {
         };
 
         let background = Background::rough(&rows);
+        // The model is read only if some page may have to be looked at, and not from a rayon task.
+        let may_have_copies = samples.iter().zip(&found).any(|(sample, hits)| {
+            hits.iter().any(|hit| background.may_be_duplicate(dot(&sample.vector, rows[hit.page])))
+        });
+        let model = may_have_copies.then(|| self.model().ok()).flatten();
         let answer = |(sample, hits): (&Sample, Vec<Hit>)| {
-            let layout = LazyCell::new(|| self.layout(&sample.query));
+            let layout = LazyCell::new(|| self.layout(model?, &sample.query));
             let looks_the_same = |page| {
-                let other = || self.layout(&self.query_of(page));
+                let other = || self.layout(model?, &self.query_of(page));
                 layout
                     .as_ref()
                     .is_some_and(|ours| other().is_some_and(|other| ours.is_same_page(&other)))
@@ -115,9 +121,9 @@ impl Collection {
     }
 
     /// Nothing, if the scan is out of reach: a search by id needs only the vectors.
-    fn layout(&self, query: &Query) -> Option<Layout> {
-        let pixels = self.pixels(query).ok()?;
-        Some(Layout::of(&ductus_ink::find(&pixels).ok()?))
+    fn layout(&self, model: &Model, query: &Query) -> Option<Layout> {
+        let pixels = self.pixels(model, query).ok()?;
+        Some(Layout::of(&model.ink(&pixels).ok()?))
     }
 }
 

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use ductus_model::Acquaintance;
+use ductus_model::Membership;
 use ductus_numeric::dot;
 use ductus_retrieval::background::Background;
 use ductus_retrieval::calibrate::Fit;
@@ -192,16 +192,16 @@ impl Collection {
             queries.iter().map(|query| (self.file(query), OnceLock::new())).collect();
         let mut exhibits = each_usable(queries, |query| {
             let scan = self.scan(&query)?;
-            let pixels = query.decode(&scan)?;
+            let pixels = query.decode(model, &scan)?;
             let vector = query.vector(model, &pixels)?;
-            let ink = ductus_ink::find(&pixels).map_err(|cause| query.blank(cause))?;
+            let ink = model.ink(&pixels).map_err(|cause| query.blank(cause))?;
             let letters = ink.contour_length() / ink.text_size() / OUTLINE_PER_LETTER;
             Ok(Exhibit {
                 name: query.name.clone(),
                 sha256: hashes[&self.file(&query)].get_or_init(|| sha256(scan.bytes())).clone(),
                 letters: letters as u32,
                 in_archive: query.page().is_some(),
-                new_to_model: model.acquaintance(&vector) == Acquaintance::New,
+                new_to_model: model.membership(&vector) == Membership::Outside,
                 query,
                 vector,
                 layout: Layout::of(&ink),

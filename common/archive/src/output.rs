@@ -68,11 +68,11 @@ impl Output {
         records: &[PageRecord],
         shards: Vec<Shard>,
     ) -> Result<Manifest, ArchiveError> {
-        let (model_bytes, table) = (model.to_bytes(), manifest::table_bytes(records));
+        let (model_bytes, table) = (model.bytes(), manifest::table_bytes(records));
         let manifest = Manifest {
             format: FORMAT.into(),
             format_version: FORMAT_VERSION,
-            model_hash: checksum(&model_bytes),
+            model_hash: checksum(model_bytes),
             dimensions: model.dimensions(),
             pages: shards.iter().map(|shard| shard.rows).sum(),
             skipped: records.iter().filter(|record| record.skipped.is_some()).count(),
@@ -86,11 +86,11 @@ impl Output {
 
         self.lock.confirm(&self.location)?;
         self.update(&manifest.table_name(), &table)?;
-        if self.location.join(MANIFEST).exists()? && !self.holds(MODEL, &model_bytes)? {
-            self.update(&manifest.waiting_model_name(), &model_bytes)?;
+        if self.location.join(MANIFEST).exists()? && !self.holds(MODEL, model_bytes)? {
+            self.update(&manifest.waiting_model_name(), model_bytes)?;
             self.update(MANIFEST, &json)?;
         }
-        self.update(MODEL, &model_bytes)?;
+        self.update(MODEL, model_bytes)?;
         self.write_skipped(records)?;
         self.update(MANIFEST, &json)?;
         self.sweep(&manifest)?;

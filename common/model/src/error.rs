@@ -13,16 +13,16 @@ pub enum ModelError {
         /// What it may be.
         allowed: &'static str,
     },
-    /// An option that the chosen recipe has no use for.
-    #[error("{option} applies only to {applies_to}")]
+    /// A setting that the chosen recipe has no use for.
+    #[error("{setting} applies only to {applies_to}")]
     Inapplicable {
-        /// The option's name.
-        option: &'static str,
+        /// The setting's name.
+        setting: &'static str,
         /// The recipes that use it.
         applies_to: &'static str,
     },
     /// A recipe that uses a network, without one.
-    #[error("this preset needs --network FILE: make one with `ductus train-network`")]
+    #[error("this preset needs a trained network")]
     NoNetwork,
     /// A network's file that cannot be read.
     #[error("the network cannot be used: {0}")]
@@ -41,6 +41,9 @@ pub enum ModelError {
         /// The newest that can be read.
         supported: u32,
     },
+    /// A recipe with a step, or a version of one, that a later release added.
+    #[error("the model's recipe is from a later ductus ({0}): upgrade it")]
+    UnknownRecipe(String),
     /// Learnt values, descriptors or vectors that belong to another recipe.
     #[error("the model's {part} and its recipe do not match: they were made for other features")]
     Mismatched {

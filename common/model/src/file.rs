@@ -15,11 +15,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::local_whitening::LocalWhitening;
-use crate::page_whitening::{Damping, PRINT, PageWhitening, Prints};
+use crate::page_whitening::{Damping, FINGERPRINT, Fingerprints, PageWhitening};
 use crate::{Model, ModelError};
 
-/// Raised whenever the same recipe and tensors would give other vectors.
-const FORMAT: u32 = 1;
+/// The format that is written. Every earlier one is read. Format 2 added the recipe's steps.
+const FORMAT: u32 = 2;
 const KEY: &str = "ductus";
 
 #[derive(Deserialize)]
@@ -34,9 +34,43 @@ struct Header {
     checksum: String,
 }
 
+/// The bytes by which a model is known.
+#[derive(Debug)]
+pub(crate) struct File {
+    bytes: Vec<u8>,
+    hash: String,
+    format: u32,
+}
+
+impl File {
+    fn new(bytes: Vec<u8>, format: u32) -> Self {
+        Self { hash: blake3::hash(&bytes).to_string(), bytes, format }
+    }
+}
+
 impl Model {
-    /// The model's file.
-    pub fn to_bytes(&self) -> Vec<u8> {
+    /// The model's file. A model that was read from a file gives those very bytes, whichever
+    /// release wrote them.
+    pub fn bytes(&self) -> &[u8] {
+        &self.file().bytes
+    }
+
+    /// The BLAKE3 hash of the model's file, in hexadecimal. Only vectors from models with one hash
+    /// can be compared.
+    pub fn hash(&self) -> &str {
+        &self.file().hash
+    }
+
+    /// The version of the file's format.
+    pub fn format(&self) -> u32 {
+        self.file().format
+    }
+
+    fn file(&self) -> &File {
+        self.file.get_or_init(|| File::new(self.serialise(), FORMAT))
+    }
+
+    fn serialise(&self) -> Vec<u8> {
         let network = self.network.as_ref().map(|network| network.to_bytes());
         let within_hands = [self.page_whitening.as_ref().map_or(0.0, |w| w.within_hands as f32)];
         let mut tensors = Tensors::default();
@@ -66,10 +100,10 @@ impl Model {
             if within_hands[0] > 0.0 {
                 tensors.put("page.within_hands".into(), &[], &within_hands);
             }
-            if !sample.prints.is_empty() {
-                let shape = [sample.prints.len(), PRINT];
-                tensors.put("page.prints".into(), &shape, sample.prints.as_flattened());
-                tensors.put("page.taught".into(), &shape[..1], &sample.taught);
+            if !sample.fingerprints.is_empty() {
+                let shape = [sample.fingerprints.len(), FINGERPRINT];
+                tensors.put("page.prints".into(), &shape, sample.fingerprints.as_flattened());
+                tensors.put("page.taught".into(), &shape[..1], &sample.labelled);
             }
         }
         let recipe = serde_json::value::to_raw_value(&self.recipe).expect("a recipe is plain data");
@@ -82,8 +116,11 @@ impl Model {
     /// Reads a model's file, at any stage of training.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let (header, tensors) = open(bytes)?;
-        let recipe = serde_json::from_str(header.recipe.get()).map_err(|_| ModelError::Damaged)?;
+        // The checksum is right, so a recipe that cannot be parsed is one with a later step.
+        let recipe = serde_json::from_str(header.recipe.get())
+            .map_err(|cause| ModelError::UnknownRecipe(cause.to_string()))?;
         let mut model = Self::untrained(recipe, tensors.0.get("network").map(TensorView::data))?;
+        model.file = Arc::new(File::new(bytes.to_vec(), header.format).into());
         if !tensors.0.contains_key("0.weights") {
             return Ok(model);
         }
@@ -109,12 +146,6 @@ impl Model {
         }
         Ok(model)
     }
-
-    /// The BLAKE3 hash of the model's file, in hexadecimal. Only vectors from models with one hash
-    /// can be compared.
-    pub fn hash(&self) -> String {
-        blake3::hash(&self.to_bytes()).to_string()
-    }
 }
 
 /// Nothing, if training has not come that far.
@@ -131,11 +162,15 @@ fn page_whitening(tensors: &Tensors, dim: usize) -> Result<Option<PageWhitening>
         return Err(ModelError::Damaged);
     }
     let sample = match length("page.taught") {
-        Some(pages) => Prints {
-            prints: tensors.get("page.prints", &[pages, PRINT], part)?.as_chunks().0.to_vec(),
-            taught: tensors.get("page.taught", &[pages], part)?,
+        Some(pages) => Fingerprints {
+            fingerprints: tensors
+                .get("page.prints", &[pages, FINGERPRINT], part)?
+                .as_chunks()
+                .0
+                .to_vec(),
+            labelled: tensors.get("page.taught", &[pages], part)?,
         },
-        None => Prints::default(),
+        None => Fingerprints::default(),
     };
     Ok(Some(PageWhitening {
         damping: Damping::from_parts(
@@ -165,7 +200,7 @@ fn open(bytes: &[u8]) -> Result<(Header, Tensors<'_>), ModelError> {
     let header: Header = serde_json::from_str(text).map_err(|_| ModelError::NotAModel)?;
     let file = SafeTensors::deserialize(bytes).map_err(|_| ModelError::Damaged)?;
     let tensors = Tensors(file.tensors().into_iter().collect());
-    if format != FORMAT || tensors.checksum(&header.recipe) != header.checksum {
+    if format == 0 || tensors.checksum(&header.recipe) != header.checksum {
         return Err(ModelError::Damaged);
     }
     Ok((header, tensors))

@@ -18,12 +18,15 @@ mod overrides;
 mod page_whitening;
 mod presets;
 mod recipe;
+mod steps;
 
-pub use ductus_ink::NoWriting;
+pub use ductus_gmm::Parts;
+pub use ductus_ink::{Ink, NoWriting};
 pub use error::ModelError;
 pub use features::Features;
 pub use model::Model;
-pub use overrides::{EncodingKind, NormalisationKind, Overrides, Part, TrainSample};
-pub use page_whitening::Acquaintance;
+pub use overrides::{Difference, EncodingKind, NormalisationKind, Overrides, TrainSample};
+pub use page_whitening::Membership;
 pub use presets::Preset;
 pub use recipe::{Recipe, Stream, Training, Whitening};
+pub use steps::{Grey, Steps, Version};

@@ -1,19 +1,21 @@
 //! A recipe with all that was learnt.
 
 use std::cell::LazyCell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ductus_features::Descriptors;
 use ductus_gmm::{Accumulator, Gmm, GmmError, Statistics};
-use ductus_ink::NoWriting;
+use ductus_ink::{Ink, NoWriting};
 use ductus_network::Network;
 use ductus_numeric::normalise;
+use ductus_scan::{Scan, ScanError};
 use image::GrayImage;
 use rayon::prelude::*;
 
+use crate::file::File;
 use crate::local_whitening::LocalWhitening;
 use crate::page_whitening::PageWhitening;
-use crate::{Acquaintance, Features, ModelError, Recipe};
+use crate::{Features, Grey, Membership, ModelError, Recipe};
 
 /// Descriptors turned into floats at once: few enough to stay in the cache.
 const BLOCK: usize = 144;
@@ -33,6 +35,8 @@ pub struct Model {
     /// One for each stream, once initialised.
     pub(crate) ubms: Vec<Gmm>,
     pub(crate) page_whitening: Option<Arc<PageWhitening>>,
+    /// The file that it was read from, or else its serialised form once that has been asked for.
+    pub(crate) file: Arc<OnceLock<File>>,
 }
 
 impl Model {
@@ -47,12 +51,25 @@ impl Model {
             }
         }
         if network.is_some() && !used {
-            let (option, applies_to) = ("--network", "the presets gcpr15 and best");
-            return Err(ModelError::Inapplicable { option, applies_to });
+            return Err(ModelError::Inapplicable {
+                setting: "a network",
+                applies_to: "the presets gcpr15 and best",
+            });
         }
         recipe.validate()?;
-        let (network, local_whitenings, ubms) = (network.map(Arc::new), Vec::new(), Vec::new());
-        Ok(Self { recipe, network, local_whitenings, ubms, page_whitening: None })
+        Ok(Self {
+            recipe,
+            network: network.map(Arc::new),
+            local_whitenings: Vec::new(),
+            ubms: Vec::new(),
+            page_whitening: None,
+            file: Arc::default(),
+        })
+    }
+
+    /// A copy that is about to be changed, and so is no longer the model of any file.
+    fn to_change(&self) -> Self {
+        Self { file: Arc::default(), ..self.clone() }
     }
 
     /// Fits the local whitenings and the mixtures that EM starts from, on a sample of each stream.
@@ -61,7 +78,7 @@ impl Model {
         if !samples.iter().map(Descriptors::dim).eq(streams.iter().map(|s| s.features.dim())) {
             return Err(ModelError::Mismatched { part: "descriptors" });
         }
-        let mut model = Self { page_whitening: None, ..self.clone() };
+        let mut model = Self { page_whitening: None, ..self.to_change() };
         let whitenings = streams.par_iter().zip(samples).map(|(stream, sample)| {
             let (descriptors, components) = (sample.len(), stream.components);
             if descriptors < components {
@@ -84,7 +101,7 @@ impl Model {
     pub fn with_ubms(&self, ubms: Vec<Gmm>) -> Self {
         let size = |ubm: &Gmm| (ubm.components(), ubm.dim());
         assert!(ubms.iter().map(size).eq(self.ubms.iter().map(size)), "mixtures of other sizes");
-        Self { ubms, ..self.clone() }
+        Self { ubms, ..self.to_change() }
     }
 
     /// Fits the page-level whitening, if the recipe has one.
@@ -103,7 +120,7 @@ impl Model {
         }
         let whitening = PageWhitening::fit(settings, rows, writers, own_pages)
             .ok_or(ModelError::Mismatched { part: "supervectors" })?;
-        Ok(Self { page_whitening: Some(Arc::new(whitening)), ..self.clone() })
+        Ok(Self { page_whitening: Some(Arc::new(whitening)), ..self.to_change() })
     }
 
     /// The model as it would be had its whitening's sample been the supervectors in `rows`. What
@@ -117,7 +134,7 @@ impl Model {
         let whitening = whitening
             .refit(settings, rows)
             .ok_or(ModelError::Mismatched { part: "supervectors" })?;
-        Ok(Self { page_whitening: Some(Arc::new(whitening)), ..self.clone() })
+        Ok(Self { page_whitening: Some(Arc::new(whitening)), ..self.to_change() })
     }
 
     /// The settings.
@@ -142,14 +159,14 @@ impl Model {
     }
 
     /// Whether the page-level whitening has learnt from known writers.
-    pub fn was_taught(&self) -> bool {
+    pub fn learnt_from_labels(&self) -> bool {
         self.page_whitening.as_ref().is_some_and(|whitening| whitening.within_hands > 0)
     }
 
-    /// What the page-level whitening has had to do with the page of this vector.
-    pub fn acquaintance(&self, vector: &[f32]) -> Acquaintance {
+    /// Whether the page of this vector was in the page-level whitening's sample.
+    pub fn membership(&self, vector: &[f32]) -> Membership {
         let whitening = self.page_whitening.as_ref();
-        whitening.map_or(Acquaintance::New, |w| w.sample.recognise(&w.invert(vector)))
+        whitening.map_or(Membership::Outside, |w| w.sample.recognise(&w.invert(vector)))
     }
 
     /// The BLAKE3 hash of the network's file, in hexadecimal, if the recipe has a network.
@@ -167,14 +184,26 @@ impl Model {
         self.recipe.streams.iter().map(|stream| stream.features.memory(pixels)).max().unwrap_or(0)
     }
 
+    /// A page of a scan, counting from 0, as the grey pixels that the recipe starts from.
+    pub fn page(&self, scan: &Scan, index: usize) -> Result<GrayImage, ScanError> {
+        match self.recipe.steps.grey {
+            Grey::V1 => scan.page(index),
+        }
+    }
+
+    /// The ink that the recipe describes on a page. It does not depend on training.
+    pub fn ink(&self, page: &GrayImage) -> Result<Ink, NoWriting> {
+        self.recipe.steps.ink.find(page)
+    }
+
     /// The page's vector, of unit length.
     pub fn vector(&self, page: &GrayImage) -> Result<Vec<f32>, NoWriting> {
-        Ok(self.finish(self.supervector(&self.describe(page)?)))
+        Ok(self.whiten(self.supervector(&self.describe(page)?)))
     }
 
     /// The page's descriptors for each stream. They do not depend on training.
     pub fn describe(&self, page: &GrayImage) -> Result<Vec<Descriptors>, NoWriting> {
-        let ink = LazyCell::new(|| ductus_ink::find(page));
+        let ink = LazyCell::new(|| self.ink(page));
         self.recipe
             .streams
             .iter()
@@ -207,7 +236,7 @@ impl Model {
     }
 
     /// The vector that a supervector ends as: whitened, and of unit length.
-    pub fn finish(&self, mut supervector: Vec<f32>) -> Vec<f32> {
+    pub fn whiten(&self, mut supervector: Vec<f32>) -> Vec<f32> {
         assert!(self.is_trained(), "the model is not fully trained");
         if let Some(whitening) = &self.page_whitening {
             whitening.apply(&mut supervector);
@@ -216,8 +245,8 @@ impl Model {
         supervector
     }
 
-    /// The supervector that [`finish`](Self::finish) turned into this vector.
-    pub fn unfinish(&self, vector: &[f32]) -> Vec<f32> {
+    /// The supervector that [`whiten`](Self::whiten) turned into this vector.
+    pub fn unwhiten(&self, vector: &[f32]) -> Vec<f32> {
         self.page_whitening.as_ref().map_or_else(|| vector.to_vec(), |w| w.invert(vector))
     }
 

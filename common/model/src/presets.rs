@@ -1,20 +1,22 @@
 //! The named recipes.
 
 use ductus_gmm::{Encoding, Normalisation, Parts};
+use serde::{Deserialize, Serialize};
 
-use crate::{Features, Recipe, Stream, Training, Whitening, network_presets};
+use crate::{Features, Recipe, Steps, Stream, Training, Whitening, network_presets};
 
 /// A named recipe.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Preset {
-    /// Contour features and page-level whitening: accurate and fast on any scans
+    /// Contour features and page-level whitening: accurate and fast on any scans.
     #[default]
     Default,
-    /// The 2014 paper: RootSIFT and GMM supervectors
+    /// The 2014 paper: RootSIFT and GMM supervectors.
     Wacv14,
-    /// The 2015 poster: a network's hidden layer and adapted means (needs --network)
+    /// The 2015 poster: a network's hidden layer and adapted means.
     Gcpr15,
-    /// The default joined with the network: the most accurate, and slower (needs --network)
+    /// The default joined with the network: the most accurate, and slower.
     Best,
 }
 
@@ -22,7 +24,33 @@ pub enum Preset {
 pub(crate) const BY_COMPONENT: Normalisation =
     Normalisation::Component { softness: 0.3, variance_weight: 0.9 };
 
+impl Preset {
+    /// The name by which users ask for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Default => "default",
+            Self::Wacv14 => "wacv14",
+            Self::Gcpr15 => "gcpr15",
+            Self::Best => "best",
+        }
+    }
+}
+
 impl Recipe {
+    /// The preset that this recipe was made from, in whichever release. Presets are retuned and
+    /// overridden, but each keeps its kinds of feature.
+    pub fn origin(&self) -> Preset {
+        let features = || self.streams.iter().map(|stream| &stream.features);
+        let has_contour = features().any(|kind| matches!(kind, Features::Contour { .. }));
+        let has_network = features().any(|kind| matches!(kind, Features::Network { .. }));
+        match (has_contour, has_network) {
+            (true, false) => Preset::Default,
+            (true, true) => Preset::Best,
+            (false, true) => Preset::Gcpr15,
+            (false, false) => Preset::Wacv14,
+        }
+    }
+
     /// The recipe of this name.
     pub fn preset(preset: Preset) -> Self {
         match preset {
@@ -47,6 +75,7 @@ pub(crate) fn default() -> Recipe {
         weight: 1.0,
     };
     Recipe {
+        steps: Steps::of_format_1(),
         streams: vec![stream(0.116, 0.5), stream(0.19, 0.25)],
         page_whitening: Some(Whitening { own_directions: 32, other_directions: 512 }),
         training: Training {
@@ -63,6 +92,7 @@ pub(crate) fn default() -> Recipe {
 
 pub(crate) fn wacv14() -> Recipe {
     Recipe {
+        steps: Steps::of_format_1(),
         streams: vec![Stream {
             features: Features::Sift { root: true },
             local_whitening: None,

@@ -4,12 +4,15 @@ use ductus_gmm::{Encoding, Normalisation, em::Floor};
 use serde::{Deserialize, Serialize};
 
 use crate::error::require;
-use crate::{Features, ModelError};
+use crate::{Features, ModelError, Steps};
 
 /// How pages become vectors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
+    /// The version of each step.
+    #[serde(default = "Steps::of_format_1")]
+    pub steps: Steps,
     /// The parts of a vector, each with its own features and background model.
     pub streams: Vec<Stream>,
     /// Whether, and how, what pages have in common is damped.
@@ -81,7 +84,7 @@ impl Recipe {
         self.streams.iter().try_for_each(Stream::validate)?;
         let Training { descriptors, pages, passes, initial_descriptors, whitening_pages, .. } =
             self.training;
-        require(descriptors != Some(0), "--train-sample", "at least 1, or all")?;
+        require(descriptors != Some(0), "the training sample", "at least 1, or all")?;
         require(pages > 0, "the number of training pages", "at least 1")?;
         require(passes <= 1000, "the number of EM passes", "at most 1000")?;
         let floor = (1e-9..=1.0).contains(&self.training.variance_floor);
@@ -121,13 +124,21 @@ impl Stream {
             ),
         };
         require(valid, "the local whitening's size", allowed)?;
-        require((1..=8192).contains(&self.components), "--components", "from 1 to 8192")?;
+        require(
+            (1..=8192).contains(&self.components),
+            "the number of components",
+            "from 1 to 8192",
+        )?;
         require((1e-3..=1e3).contains(&self.weight), "a stream's weight", "from 0.001 to 1000")?;
         let Encoding::Supervector { relevance, normalisation, .. } = self.encoding else {
             return Ok(());
         };
-        require((1e-6..=1e6).contains(&relevance), "--relevance", "from 0.000001 to 1000000")?;
-        require(self.dimensions() > 0, "--parts", "at least one of weights, means and variances")?;
+        require((1e-6..=1e6).contains(&relevance), "the relevance", "from 0.000001 to 1000000")?;
+        require(
+            self.dimensions() > 0,
+            "the parts",
+            "at least one of weights, means and variances",
+        )?;
         if let Normalisation::Component { softness, variance_weight } = normalisation {
             let valid = [softness, variance_weight].iter().all(|v| (0.0..=1e3).contains(v));
             require(valid, "the normalisation's softness and weight", "from 0 to 1000")?;

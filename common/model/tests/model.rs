@@ -34,7 +34,7 @@ static STAGES: LazyLock<[Model; 3]> = LazyLock::new(train);
 
 /// The trained model's file with its header changed, and with a checksum that fits.
 fn crafted(change: impl Fn(&mut Value)) -> Result<Model, ModelError> {
-    let bytes = STAGES[2].to_bytes();
+    let bytes = STAGES[2].bytes().to_vec();
     let (_, metadata) = SafeTensors::read_metadata(&bytes).unwrap();
     let mut header: Value =
         serde_json::from_str(&metadata.metadata().as_ref().unwrap()["ductus"]).unwrap();
@@ -54,7 +54,7 @@ fn crafted(change: impl Fn(&mut Value)) -> Result<Model, ModelError> {
 #[test]
 fn every_stage_survives_its_file() {
     for (stage, model) in STAGES.iter().enumerate() {
-        let read = Model::from_bytes(&model.to_bytes()).unwrap();
+        let read = Model::from_bytes(model.bytes()).unwrap();
         assert_eq!((read.hash(), read.is_trained()), (model.hash(), stage == 2));
     }
     let (read, probe) = (crafted(|_| ()).unwrap(), page(1, 20, 0));
@@ -65,7 +65,7 @@ fn every_stage_survives_its_file() {
 fn training_does_not_depend_on_the_threads() {
     let hash = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(train)[2].hash()
+        pool.install(train)[2].hash().to_owned()
     };
     assert_eq!(hash(1), hash(3));
 }
@@ -84,7 +84,7 @@ fn unseen_pages_find_their_writer() {
 
 #[test]
 fn damaged_foreign_newer_and_mismatched_files_are_told_apart() {
-    let bytes = STAGES[2].to_bytes();
+    let bytes = STAGES[2].bytes().to_vec();
     let read = |bytes: &[u8]| Model::from_bytes(bytes).unwrap_err();
     for length in [100, bytes.len() / 2, bytes.len() - 1] {
         assert!(matches!(read(&bytes[..length]), ModelError::Damaged));
@@ -123,21 +123,64 @@ fn crafted_recipes_are_refused() {
 #[test]
 fn options_change_the_recipe_or_are_refused_by_name() {
     let none = Overrides::default;
-    let (encoding, train_sample) = (Some(EncodingKind::Vlad), Some(TrainSample(None)));
+    let (encoding, train_sample) = (Some(EncodingKind::Vlad), Some(TrainSample::All));
     let recipe = small(Overrides { encoding, train_sample, seed: Some(4), ..none() }).unwrap();
     assert_eq!(
         (recipe.dimensions(), recipe.training.descriptors, recipe.seed),
         (2 * 16 * 48, None, 4)
     );
     let refused = [
-        ("--components", Overrides { components: Some(0), ..none() }),
-        ("--relevance", Overrides { relevance: Some(f64::NAN), ..none() }),
-        ("--relevance", Overrides { relevance: Some(8.0), encoding, ..none() }),
-        ("--plain-sift", Overrides { plain_sift: true, ..none() }),
-        ("--train-sample", Overrides { train_sample: Some(TrainSample(Some(0))), ..none() }),
+        ("the number of components", Overrides { components: Some(0), ..none() }),
+        ("the relevance", Overrides { relevance: Some(f64::NAN), ..none() }),
+        ("the relevance", Overrides { relevance: Some(8.0), encoding, ..none() }),
+        ("plain SIFT", Overrides { plain_sift: Some(true), ..none() }),
+        (
+            "the training sample",
+            Overrides { train_sample: Some(TrainSample::Descriptors(0)), ..none() },
+        ),
     ];
     for (option, overrides) in refused {
         assert!(small(overrides).unwrap_err().to_string().starts_with(option));
+    }
+}
+
+#[test]
+fn a_model_is_known_by_the_bytes_that_it_was_read_from() {
+    // As format 1 wrote it, which this release would not.
+    let old = crafted(|header| {
+        header["format"] = 1.into();
+        header["recipe"].as_object_mut().unwrap().remove("steps");
+    });
+    let old = old.unwrap();
+    assert_eq!(old.format(), 1);
+    assert!(old.bytes() != STAGES[2].bytes());
+    assert_eq!(old.hash(), blake3::hash(old.bytes()).to_string());
+    assert_eq!(Model::from_bytes(old.bytes()).unwrap().hash(), old.hash());
+    assert_eq!(old.with_ubms(old.ubms().to_vec()).format(), 2);
+
+    let later = crafted(|header| header["recipe"]["steps"]["ink"] = "v99".into());
+    assert!(matches!(later, Err(ModelError::UnknownRecipe(_))));
+}
+
+#[test]
+fn only_the_settings_that_are_given_can_differ_from_a_stored_recipe() {
+    let none = Overrides::default;
+    let given = Overrides {
+        components: Some(16),
+        relevance: Some(9.0),
+        train_sample: Some(TrainSample::Descriptors(700)),
+        ..none()
+    };
+    for preset in [Preset::Default, Preset::Wacv14, Preset::Gcpr15, Preset::Best] {
+        let stored = given.apply(Recipe::preset(preset)).unwrap();
+        assert_eq!(stored.origin(), preset);
+        assert_eq!(given.differences(&stored), []);
+        assert_eq!(none().differences(&stored), []);
+        assert_eq!(Overrides { components: Some(16), ..none() }.differences(&stored), []);
+
+        let other = Overrides { train_sample: Some(TrainSample::All), ..given.clone() };
+        let [found] = &other.differences(&stored)[..] else { panic!("one setting differs") };
+        assert_eq!([&found.setting, &found.stored, &found.asked], ["train_sample", "700", "all"]);
     }
 }
 

@@ -48,7 +48,7 @@ impl Driver<'_> {
         }
         let (mut saved, mut repeats) = (Instant::now(), false);
         while checkpoint.passes < passes {
-            let bytes = model.to_bytes();
+            let bytes = model.bytes().to_vec();
             let (hash, root) = (ductus_archive::checksum(&bytes), &checkpoint.root);
             let task = |chunks: &Vec<String>| Task {
                 model: hash.clone(),

@@ -82,7 +82,7 @@ impl Driver<'_> {
         stage: &PageStage,
         mut wanted: Vec<usize>,
     ) -> Result<Resumed, JobError> {
-        let model = stage.model.map(Model::to_bytes).unwrap_or_default();
+        let model = stage.model.map(|model| model.bytes().to_vec()).unwrap_or_default();
         let hash = if model.is_empty() { String::new() } else { checksum(&model) };
         let template = Task {
             model: hash.clone(),

@@ -51,7 +51,7 @@ impl Checkpoint {
     }
 
     pub fn save(&mut self, model: &Model, output: &Output) -> Result<(), ArchiveError> {
-        self.model = model.to_bytes();
+        self.model = model.bytes().to_vec();
         output.work_folder().join("checkpoint").write(&scratch::encode(self))
     }
 }

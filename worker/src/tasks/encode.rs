@@ -34,7 +34,7 @@ impl Attempt<'_> {
             positions.into_iter().zip(pages).filter(|(at, _)| !encoded.contains_key(at)).unzip();
         let verdicts = self.describe(model, &pages, |_, described| {
             let supervector = model.supervector(&described);
-            let vector = if finish { model.finish(supervector) } else { supervector };
+            let vector = if finish { model.whiten(supervector) } else { supervector };
             let sound =
                 vector.iter().all(|value| value.is_finite()) && vector.iter().any(|&v| v != 0.0);
             let descriptors = described.iter().map(|set| set.len() as u64).sum();
@@ -62,7 +62,7 @@ impl Attempt<'_> {
         let (pages, vectors) = (source.shard.pages(&folder)?, source.shard.vectors(&folder)?);
         let copy = |&(at, row): &(u32, u32)| {
             let vector = vectors.row(row as usize).to_vec();
-            let vector = if source.finished { vector } else { model.finish(vector) };
+            let vector = if source.finished { vector } else { model.whiten(vector) };
             (at, (vector, pages[row as usize].descriptors))
         };
         Ok(rayon::scope(|_| source.rows.par_iter().map(copy).collect()))

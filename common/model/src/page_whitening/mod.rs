@@ -13,7 +13,7 @@
 
 mod crowds;
 mod damping;
-mod prints;
+mod fingerprints;
 mod spectrum;
 #[cfg(test)]
 mod tests;
@@ -25,8 +25,8 @@ use rayon::prelude::*;
 
 use crowds::Crowds;
 pub(crate) use damping::Damping;
-pub use prints::Acquaintance;
-pub(crate) use prints::{PRINT, Prints};
+pub use fingerprints::Membership;
+pub(crate) use fingerprints::{FINGERPRINT, Fingerprints};
 use spectrum::{Spectrum, Strength};
 
 use crate::Whitening;
@@ -50,7 +50,7 @@ pub(crate) struct PageWhitening {
     pub own_pages: bool,
     /// How many of the first directions are those in which known writers vary.
     pub within_hands: usize,
-    pub sample: Prints,
+    pub sample: Fingerprints,
 }
 
 impl PageWhitening {
@@ -61,7 +61,7 @@ impl PageWhitening {
         writers: &[Option<u32>],
         own_pages: bool,
     ) -> Option<Self> {
-        let (dim, sample) = (rows.len() / writers.len(), Prints::of(&rows, writers));
+        let (dim, sample) = (rows.len() / writers.len(), Fingerprints::of(&rows, writers));
         let mut within_hands = Damping::default();
         let differences = differences_within_hands(&rows, writers);
         if !differences.is_empty() {
@@ -112,7 +112,13 @@ impl PageWhitening {
         let mut offset = ductus_linalg::product(&spectrum.mean, &rows, weights.len());
         last.apply(&mut offset);
         damping.append(last);
-        Some(Self { damping, offset, own_pages, within_hands, sample: Prints::default() })
+        Some(Self {
+            damping,
+            offset,
+            own_pages,
+            within_hands,
+            sample: Fingerprints::default(),
+        })
     }
 
     pub fn apply(&self, vector: &mut [f32]) {

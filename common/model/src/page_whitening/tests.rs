@@ -4,7 +4,7 @@ use ductus_numeric::{dot, normalise};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use super::{Acquaintance, PageWhitening};
+use super::{Membership, PageWhitening};
 use crate::Whitening;
 
 const DIM: usize = 3001;
@@ -106,9 +106,9 @@ fn the_sample_is_recognised_and_other_pages_of_its_hands_are_not() {
         let vectors = finish(&whitening, pages);
         vectors.iter().map(|page| whitening.sample.recognise(&whitening.invert(page))).collect()
     };
-    assert_eq!(recognised(&sample[..15]), [Acquaintance::Taught; 15]);
-    assert_eq!(recognised(&sample[15..]), [Acquaintance::Seen; 45]);
-    assert_eq!(recognised(&others), [Acquaintance::New; 60]);
+    assert_eq!(recognised(&sample[..15]), [Membership::Labelled; 15]);
+    assert_eq!(recognised(&sample[15..]), [Membership::Unlabelled; 45]);
+    assert_eq!(recognised(&others), [Membership::Outside; 60]);
 
     let again = whitening.refit(SETTINGS, sample[15..].concat()).unwrap();
     assert_eq!((again.damping, again.offset), (whitening.damping, whitening.offset));
