@@ -6,13 +6,11 @@ use std::{
 };
 
 use anyhow::Context;
-use ductus_answers::{Collection, SearchOptions};
-use ductus_archive::Location;
-use ductus_coordinator::{Job, Learning, ModelSource, Options};
-use ductus_model::{Model, Preset, Recipe};
+use ductus::{Collection, Job, Location, RunOptions, SearchOptions};
 
-use crate::{output::Format, runtime::Resources};
+use crate::{output::Format, process_args::ResourceArgs};
 
+/// Enough hands that a search could go wrong, and few enough for the demo to take seconds.
 const WRITERS: u32 = 24;
 const PAGES_EACH: u32 = 4;
 const QUERY: &str = "w007_1.png";
@@ -27,17 +25,18 @@ pub struct Args {
 }
 
 pub fn run(Args { out }: Args) -> anyhow::Result<()> {
-    let (scans, archive) = (out.join("scans"), out.join("archive"));
+    let scans = out.join("scans");
+    let archive = out.join("archive");
     draw(&out, &scans).with_context(|| format!("cannot draw the demo in {}", out.display()))?;
-    let model =
-        ModelSource::Learn(Learning::new(Model::untrained(Recipe::preset(Preset::Default), None)?));
-    let job = Job::new(vec![Location::new(&scans)], Location::new(&archive), model);
-    crate::run::execute(|| Ok(job), &Options::default(), &Resources::default(), 1)?;
+    let job = Job::new(vec![Location::new(&scans)], Location::new(&archive));
+    let resources = ResourceArgs::default().resources();
+    crate::run::execute(job, &RunOptions { resources, ..RunOptions::default() })?;
 
     let collection = Collection::open(&Location::new(&archive), None)?;
     let options = SearchOptions { top: 5, rerank: false, exclude: None };
     let answers = collection.search(&collection.samples_of(&[QUERY.to_owned()])?, options)?;
-    let (scans, archive) = (scans.display(), archive.display());
+    let scans = scans.display();
+    let archive = archive.display();
     writeln!(
         io::stdout(),
         "{scans} holds {} synthetic pages: {PAGES_EACH} by each of {WRITERS} made-up hands, and \
@@ -64,7 +63,7 @@ fn draw(out: &Path, scans: &Path) -> anyhow::Result<()> {
     );
     std::fs::write(notice, NOTICE)?;
     if !scans.join("labels.csv").exists() {
-        ductus_synth::write_archive(scans, 0, WRITERS, PAGES_EACH)?;
+        ductus::synthetic::write_archive(scans, 0, WRITERS, PAGES_EACH)?;
     }
     Ok(())
 }

@@ -1,20 +1,12 @@
 //! `ductus inspect`: shows what the default recipe sees on a scan.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use ductus_ink::Ink;
-use ductus_model::{Model, Preset, Recipe};
-use ductus_scan::Scan;
-use image::{GrayImage, ImageFormat, Rgb, RgbImage};
+use ductus::{Inspection, Location};
+use image::ImageFormat;
 use serde_json::json;
-
-/// The drawing brings small letters to this height, so that the dots do not hide them.
-const TEXT_SIZE: f32 = 32.0;
-const LONGEST_SIDE: f32 = 5000.0;
-const INK: [f32; 3] = [0.0, 90.0, 200.0];
-const SAMPLE: Rgb<u8> = Rgb([255, 110, 0]);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,26 +24,25 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let model = Model::untrained(Recipe::preset(Preset::Default), None)?;
-    let page = read(&model, &args.scan, args.page)
-        .with_context(|| format!("cannot read {}", args.scan.display()))?;
-    let (width, height) = page.dimensions();
+    let Inspection { width, height, writing } =
+        ductus::inspect(&Location::new(&args.scan), args.page)?;
     let mut findings = json!({"width": width, "height": height, "text_size": null});
     let mut text = format!("Page          {width} × {height} pixels\n");
-    match model.ink(&page) {
-        Ok(ink) => {
-            let (points, out) = (sampled_points(&ink), drawing_path(&args)?);
-            draw(&page, &ink, &points)
+    match writing {
+        Ok(writing) => {
+            let out = drawing_path(&args)?;
+            writing
+                .drawing
                 .save_with_format(&out, ImageFormat::Png)
                 .with_context(|| format!("cannot write {}", out.display()))?;
-            let polarity = if ink.is_light_on_dark() { "light on dark" } else { "dark on light" };
+            let polarity = if writing.is_light_on_dark { "light on dark" } else { "dark on light" };
             findings = json!({
                 "width": width,
                 "height": height,
                 "polarity": polarity,
-                "text_size": ink.text_size(),
-                "stroke_width": ink.stroke_width(),
-                "samples": points.len(),
+                "text_size": writing.text_size,
+                "stroke_width": writing.stroke_width,
+                "samples": writing.samples,
                 "drawing": out.to_string_lossy(),
             });
             text += &format!(
@@ -60,9 +51,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                  Stroke width  {:.1} pixels\n\
                  Samples       {}\n\
                  Drawing       {} (ink in blue, samples in orange)\n",
-                ink.text_size(),
-                ink.stroke_width(),
-                points.len(),
+                writing.text_size,
+                writing.stroke_width,
+                writing.samples,
                 out.display(),
             );
         }
@@ -72,17 +63,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
     }
     let output = if args.json { format!("{findings}\n") } else { text };
-    Ok(std::io::stdout().write_all(output.as_bytes())?)
-}
-
-fn read(model: &Model, path: &Path, number: usize) -> anyhow::Result<GrayImage> {
-    let scan = Scan::open(std::fs::read(path)?)?;
-    let pages = scan.pages();
-    ensure!(
-        (1..=pages).contains(&number),
-        "it has no page {number}: --page goes from 1 to {pages}"
-    );
-    Ok(model.page(&scan, number - 1)?)
+    Ok(io::stdout().write_all(output.as_bytes())?)
 }
 
 fn drawing_path(args: &Args) -> anyhow::Result<PathBuf> {
@@ -94,33 +75,4 @@ fn drawing_path(args: &Args) -> anyhow::Result<PathBuf> {
         out.canonicalize().is_ok_and(|out| args.scan.canonicalize().is_ok_and(|scan| scan == out));
     ensure!(!is_scan, "--out names the scan itself, which would be overwritten");
     Ok(out.clone())
-}
-
-/// The points that the default recipe's first stream describes.
-fn sampled_points(ink: &Ink) -> Vec<[f32; 2]> {
-    ink.contour(Recipe::preset(Preset::Default).streams[0].features.points(ink))
-}
-
-/// The page, made pale, under its ink and a dot at each of `points`.
-fn draw(page: &GrayImage, ink: &Ink, points: &[[f32; 2]]) -> RgbImage {
-    let longest = page.width().max(page.height()) as f32;
-    let scale = (TEXT_SIZE / ink.text_size()).max(1.0).min(LONGEST_SIDE / longest);
-    let coverage = ink.render(scale);
-    let mut drawing = RgbImage::from_fn(coverage.width(), coverage.height(), |x, y| {
-        let source =
-            |place: u32, length: u32| (((place as f32 + 0.5) / scale) as u32).min(length - 1);
-        let paper =
-            127.0 + f32::from(page[(source(x, page.width()), source(y, page.height()))][0]) / 2.0;
-        let share = f32::from(coverage[(x, y)][0]) / 255.0;
-        Rgb(INK.map(|colour| (paper + share * (colour - paper)) as u8))
-    });
-    for point in points {
-        let [left, top] = point.map(|place| (place * scale - 1.0) as u32);
-        for (x, y) in (0..9).map(|index| (left + index % 3, top + index / 3)) {
-            if let Some(pixel) = drawing.get_pixel_mut_checked(x, y) {
-                *pixel = SAMPLE;
-            }
-        }
-    }
-    drawing
 }

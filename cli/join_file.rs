@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use ductus_proto::JoinFile;
-
 #[derive(clap::Args)]
 #[command(after_help = "`ductus run --join-file` makes the file by itself. Use this when workers \
 share no disk with the coordinator, to put the file into a secret store first.")]
@@ -13,9 +11,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    ductus::create_join_file(&args.file)?;
     let file = args.file.display();
-    anyhow::ensure!(!args.file.exists(), "{file} exists already; delete it to make a new token");
-    JoinFile::read_or_create(&args.file)?;
     tracing::info!(
         "Wrote {file} for the coordinator and its workers, and {file}.key for the coordinator alone"
     );

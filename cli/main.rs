@@ -1,4 +1,4 @@
-//! The `ductus` command: one module for each subcommand, over the library crates.
+//! The `ductus` command: one module for each subcommand, over the library.
 
 mod asking;
 mod calibrate;
@@ -9,12 +9,13 @@ mod identify;
 mod inspect;
 mod join_file;
 mod output;
+mod process_args;
 mod progress;
 mod remedy;
 mod run;
-mod runtime;
 mod search;
 mod serve;
+mod signals;
 mod status;
 mod train_network;
 mod verify;
@@ -61,7 +62,7 @@ enum Command {
     JoinFile(join_file::Args),
     /// A worker's child process, which tries pages that may crash it
     #[command(hide = true)]
-    Rehearse,
+    TryPages,
     /// Print a shell's completion script
     Completions {
         /// The shell
@@ -98,7 +99,7 @@ fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Worker(args) => worker::run(args),
         Command::Status(args) => status::run(args),
         Command::JoinFile(args) => join_file::run(args),
-        Command::Rehearse => Ok(ductus_worker::rehearse(io::stdin())?),
+        Command::TryPages => Ok(ductus::try_pages(io::stdin())?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "ductus", &mut script);

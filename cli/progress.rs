@@ -3,10 +3,11 @@
 use std::{
     fmt,
     io::{self, IsTerminal, Write},
-    sync::{LazyLock, Mutex},
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
+use ductus::Progress;
 use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::{
@@ -17,7 +18,7 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
-/// How often a long stage gets a line in a log.
+/// How often a long stage gets a line in a log: a sign of life, and only 240 lines an hour.
 const LOG_INTERVAL: Duration = Duration::from_secs(15);
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -29,50 +30,60 @@ pub fn start_logging() {
     tracing_subscriber::registry().with(lines).with(ours).init();
 }
 
-/// The progress of one stage. The bar goes away when this is dropped.
-pub struct Progress {
-    bar: ProgressBar,
-    logged: Mutex<Instant>,
+/// Shows one stage after another. The last bar goes away when this is dropped.
+#[derive(Default)]
+pub struct Bars(Option<StageBar>);
+
+impl Bars {
+    pub fn show(&mut self, progress: &Progress) {
+        // The old bar must go before the new one is drawn.
+        drop(self.0.take_if(|current| !current.is_for(progress)));
+        self.0.get_or_insert_with(|| StageBar::new(progress)).update(progress);
+    }
 }
 
-impl Progress {
-    /// Starts a stage of `total` things, which `unit` names in the plural.
-    pub fn new(stage: &str, total: u64, unit: &str) -> Self {
-        Self::resumed(stage, 0, total, unit)
-    }
+struct StageBar {
+    bar: ProgressBar,
+    /// When the stage last had a line in the log.
+    logged: Instant,
+}
 
-    /// Takes up a stage of which `done` things were done earlier. A total of 0 means unknown.
-    pub fn resumed(stage: &str, done: u64, total: u64, unit: &str) -> Self {
+impl StageBar {
+    fn new(Progress { stage, unit, done, total }: &Progress) -> Self {
         let template = match total {
             0 => "{prefix:.bold} {spinner:.cyan}",
             _ => "{prefix:.bold} {wide_bar:.cyan/dim} {human_pos}/{human_len} {msg}, {eta} left",
         };
         let style = ProgressStyle::with_template(template).expect("the template is valid");
-        let bar = BARS.add(ProgressBar::new(total)).with_style(style.progress_chars("━╸─"));
-        let bar =
-            bar.with_prefix(stage.to_owned()).with_message(unit.to_owned()).with_position(done);
+        let bar = BARS
+            .add(ProgressBar::new(*total))
+            .with_style(style.progress_chars("━╸─"))
+            .with_prefix(stage.clone())
+            .with_message(unit.clone())
+            .with_position(*done);
+        // What an earlier run did says nothing about this one's speed.
         bar.reset_eta();
-        Self { bar, logged: Mutex::new(Instant::now()) }
+        Self { bar, logged: Instant::now() }
     }
 
-    /// Says how many things are done.
-    pub fn set(&self, done: u64) {
-        self.bar.set_position(done);
-        let mut logged = self.logged.lock().expect("logging does not panic");
-        if self.bar.is_hidden() && self.bar.length() > Some(0) && logged.elapsed() >= LOG_INTERVAL {
-            *logged = Instant::now();
-            let (stage, unit) = (self.bar.prefix(), self.bar.message());
-            let total = HumanCount(self.bar.length().unwrap_or(0));
+    fn is_for(&self, progress: &Progress) -> bool {
+        self.bar.prefix() == progress.stage && self.bar.length() == Some(progress.total)
+    }
+
+    fn update(&mut self, Progress { stage, unit, done, total }: &Progress) {
+        self.bar.set_position(*done);
+        if self.bar.is_hidden() && *total > 0 && self.logged.elapsed() >= LOG_INTERVAL {
+            self.logged = Instant::now();
             let left = match done {
                 0 => String::new(),
                 _ => format!(", about {} left", HumanDuration(self.bar.eta())),
             };
-            tracing::info!("{stage}: {} of {total} {unit}{left}", HumanCount(done));
+            tracing::info!("{stage}: {} of {} {unit}{left}", HumanCount(*done), HumanCount(*total));
         }
     }
 }
 
-impl Drop for Progress {
+impl Drop for StageBar {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
         BARS.remove(&self.bar);

@@ -1,14 +1,15 @@
 //! The libraries as a cluster in one process: workers over real sockets, honest and not.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use ductus_archive::Location;
-use ductus_coordinator::{Coordinator, Job, Learning, ModelSource, Options, Summary};
+use ductus_coordinator::{Coordinator, Job, Learning, ModelSource, Options, RecipeSource, Summary};
 use ductus_model::{Model, Overrides, Preset, Recipe, TrainSample};
 use ductus_proto::{
     Chunk, Client, Dialer, Outcome, Product, Task, VERSION, Work,
     wire::{self, next_reply::Next, report_request},
 };
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tonic::Code;
@@ -26,18 +27,28 @@ fn recipe(preset: Preset, components: usize, sample: Option<u64>) -> Recipe {
     recipe
 }
 
+fn threads() -> ThreadPool {
+    ThreadPoolBuilder::new().num_threads(2).build().unwrap()
+}
+
 /// Starts a job on `dir/scans` that has no worker yet.
 async fn coordinate(dir: &Path, out: &str, recipe: &Recipe) -> (Dialer, JoinHandle<Summary>) {
-    let model = ModelSource::Learn(Learning::new(Model::untrained(recipe.clone(), None).unwrap()));
-    let job = Job::new(vec![Location::new(dir.join("scans"))], Location::new(dir.join(out)), model);
+    let recipe = Some(RecipeSource::Exact(Box::new(recipe.clone())));
+    let job = Job {
+        model: ModelSource::Learn(Learning { recipe, ..Learning::default() }),
+        ..Job::new(vec![Location::new(dir.join("scans"))], Location::new(dir.join(out)))
+    };
     let options = Options { listen: Some("127.0.0.1:0".into()), ..Options::default() };
-    let coordinator = Coordinator::start(job, &options).await.unwrap();
+    let coordinator = Coordinator::start(job, &options, threads()).await.unwrap();
     let dialer = Dialer::Loopback(coordinator.address().unwrap().to_string());
     (dialer, tokio::spawn(async { coordinator.run(CancellationToken::new()).await.unwrap() }))
 }
 
 fn spawn_worker(dialer: &Dialer, memory: u64, stop: CancellationToken) -> JoinHandle<()> {
-    let options = ductus_worker::Options { memory, ..ductus_worker::Options::new(dialer.clone()) };
+    let options = ductus_worker::Options {
+        memory,
+        ..ductus_worker::Options::new(dialer.clone(), Arc::new(threads()))
+    };
     tokio::spawn(async { ductus_worker::work(options, stop).await.unwrap() })
 }
 
@@ -81,33 +92,33 @@ async fn statistics_past_the_default_message_size_get_through() {
 }
 
 /// A worker that speaks the protocol by hand.
-struct Puppet {
+struct ScriptedWorker {
     client: Client,
     welcome: wire::JoinReply,
 }
 
-impl Puppet {
+impl ScriptedWorker {
     async fn join(dialer: &Dialer, version: &str) -> Result<Self, tonic::Status> {
         let mut client = dialer.connect().await.unwrap();
         let request =
-            wire::JoinRequest { version: version.into(), name: "puppet".into(), threads: 1 };
+            wire::JoinRequest { version: version.into(), name: "scripted".into(), threads: 1 };
         Ok(Self { welcome: client.join(request).await?.into_inner(), client })
     }
 
     /// Waits for an EM task, and hands back any other.
     async fn em_task(dialer: &Dialer) -> (Self, u64, Task) {
         loop {
-            let mut puppet = Self::join(dialer, VERSION).await.unwrap();
-            let worker = puppet.welcome.worker;
+            let mut scripted = Self::join(dialer, VERSION).await.unwrap();
+            let worker = scripted.welcome.worker;
             if let Some(Next::Assignment(given)) =
-                puppet.client.next(wire::WorkerId { worker }).await.unwrap().into_inner().next
+                scripted.client.next(wire::WorkerId { worker }).await.unwrap().into_inner().next
             {
                 let task = Task::try_from(given.task.unwrap()).unwrap();
                 if matches!(task.work, Work::Accumulate { .. }) {
-                    return (puppet, given.id, task);
+                    return (scripted, given.id, task);
                 }
             }
-            puppet.client.leave(wire::LeaveRequest { worker, problem: None }).await.unwrap();
+            scripted.client.leave(wire::LeaveRequest { worker, problem: None }).await.unwrap();
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
         }
     }
@@ -152,18 +163,18 @@ async fn repeated_and_malformed_reports_do_not_reach_the_model() {
 
     let (dialer, job) = coordinate(dir.path(), "out", &recipe).await;
     assert_eq!(
-        Puppet::join(&dialer, "0.0.0").await.err().unwrap().code(),
+        ScriptedWorker::join(&dialer, "0.0.0").await.err().unwrap().code(),
         Code::FailedPrecondition
     );
-    // The honest worker is sent away, so that it cannot finish the puppet's task first.
+    // The honest worker is sent away, so that it cannot finish the scripted worker's task first.
     let stop = CancellationToken::new();
     let honest = spawn_worker(&dialer, 1 << 30, stop.clone());
-    let (mut puppet, id, task) = Puppet::em_task(&dialer).await;
+    let (mut scripted, id, task) = ScriptedWorker::em_task(&dialer).await;
     stop.cancel();
     honest.await.unwrap();
 
     let Work::Accumulate { chunks } = &task.work else { unreachable!() };
-    let right = puppet.totals(&task, chunks).await;
+    let right = scripted.totals(&task, chunks).await;
     let mut impossible = right.clone();
     impossible[40] ^= 1;
     let wrong = [
@@ -171,17 +182,17 @@ async fn repeated_and_malformed_reports_do_not_reach_the_model() {
         Product::Totals(Vec::new()),
         Product::Totals(vec![right[16..].to_vec()]),
         Product::Totals(vec![impossible]),
-        Product::Totals(vec![puppet.totals(&task, &chunks[1..]).await]),
+        Product::Totals(vec![scripted.totals(&task, &chunks[1..]).await]),
     ];
     for product in wrong {
-        assert_eq!(puppet.report(id, product).await, Code::InvalidArgument);
+        assert_eq!(scripted.report(id, product).await, Code::InvalidArgument);
     }
     for _ in 0..2 {
-        assert_eq!(puppet.report(id, Product::Totals(vec![right.clone()])).await, Code::Ok);
+        assert_eq!(scripted.report(id, Product::Totals(vec![right.clone()])).await, Code::Ok);
     }
-    puppet
+    scripted
         .client
-        .leave(wire::LeaveRequest { worker: puppet.welcome.worker, problem: None })
+        .leave(wire::LeaveRequest { worker: scripted.welcome.worker, problem: None })
         .await
         .unwrap();
 

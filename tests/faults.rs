@@ -44,26 +44,22 @@ impl Drill {
     /// A worker that is frozen while it holds a task of a stage after the counting.
     fn frozen_worker(&self) -> Process {
         let worker = self.worker();
-        let holds_a_task = || {
-            let status = json(self.path(), "status --join-file join.json");
-            let ours = |found: &&serde_json::Value| {
-                found["name"].as_str().unwrap().ends_with(&format!(":{}", worker.id()))
-            };
-            status["unit"] != "files"
-                && status["workers"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .filter(ours)
-                    .any(|w| w["tasks"] != 0)
-        };
         eventually(|| {
             worker.signal("CONT");
             worker.signal("STOP");
             // Twice, since a report may have been on its way.
-            (holds_a_task() && holds_a_task()).then_some(())
+            (self.holds_a_task(&worker) && self.holds_a_task(&worker)).then_some(())
         });
         worker
+    }
+
+    fn holds_a_task(&self, worker: &Process) -> bool {
+        let status = json(self.path(), "status --join-file join.json");
+        let process = format!(":{}", worker.id());
+        let mut members = status["workers"].as_array().unwrap().iter();
+        status["unit"] != "files"
+            && members
+                .any(|it| it["name"].as_str().unwrap().ends_with(&process) && it["tasks"] != 0)
     }
 
     #[track_caller]
@@ -142,6 +138,59 @@ fn the_coordinator_may_be_killed_in_each_stage() {
         );
         drill.check();
     }
+}
+
+/// Starts `line` afresh until it has been killed in the stage that logs `stage`, and before the
+/// one that logs `next`.
+fn kill_in_stage(dir: &Path, line: &str, stage: &str, next: &str) {
+    eventually(|| {
+        let _ = fs::remove_dir_all(dir.join("out"));
+        let mut coordinator = Process::start(dir, line);
+        coordinator.wait_for(stage);
+        (!coordinator.kill().1.contains(next)).then_some(())
+    });
+}
+
+#[test]
+fn a_resumed_job_inherits_its_settings_from_the_checkpoint() {
+    let dir = with_scans(3);
+    let path = dir.path();
+    ductus_synth::write_archive(path.join("train"), 2, 4, 4).unwrap();
+    let settings = format!("{SMALL} --seed 3 --train-on train --labels train/labels.csv");
+    succeed(path, &format!("run scans --out calm {settings}"));
+    let expected = fingerprint(&path.join("calm"));
+
+    let line = format!("run scans --out out {settings}");
+    kill_in_stage(path, &line, "Training the mixtures", "Fitting the whitening");
+    assert_says(&fail(path, "run scans --out out --seed 4"), "--seed was 3 and is now 4");
+    let [labels, moved] = ["train/labels.csv", "moved.csv"].map(|name| path.join(name));
+    fs::rename(&labels, &moved).unwrap();
+    assert_says(&fail(path, "run scans --out out"), "labels that has moved or changed");
+    fs::rename(&moved, &labels).unwrap();
+    let (_, log) = succeed(path, "run scans --out out");
+    assert!(!log.contains("Sampling"), "{log}");
+    assert_eq!(fingerprint(&path.join("out")), expected);
+
+    let line = "run scans --out out --model calm/model.safetensors";
+    kill_in_stage(path, line, "Encoding", "Writing the manifest");
+    assert_eq!(json(path, "run scans --out out")["trained"], false);
+    assert_eq!(fingerprint(&path.join("out")), expected);
+}
+
+#[test]
+fn an_interrupted_retraining_replaces_nothing_unasked() {
+    let dir = with_scans(3);
+    let path = dir.path();
+    let retrain = format!("run scans --out out {SMALL} --seed 5 --retrain");
+    let before = eventually(|| {
+        succeed(path, &format!("run scans --out out {SMALL} --retrain"));
+        let before = vectors(&path.join("out"));
+        let mut coordinator = Process::start(path, &retrain);
+        coordinator.wait_for("Training the mixtures");
+        (!coordinator.kill().1.contains("Writing the manifest")).then_some(before)
+    });
+    assert_eq!(json(path, "run scans --out out")["trained"], false);
+    assert_eq!(vectors(&path.join("out")), before);
 }
 
 #[test]

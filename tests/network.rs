@@ -31,6 +31,12 @@ fn a_trained_network_travels_to_workers_and_queries_inside_the_model() {
     assert_says(found[0]["matches"][1]["id"].as_str().unwrap(), "w002_");
 
     succeed(dir, &format!("run scans --network moved {SMALL} --preset best --out best"));
+    // A rerun inherits the network, and knows it by its contents.
+    for more in ["", "--preset best", "--network moved"] {
+        assert_eq!(json(dir, &format!("run scans --out best {more}"))["unchanged"], 20);
+    }
+    succeed(dir, "train-network scans --patches 1 --hidden 64 --out other");
+    assert_says(&fail(dir, "run scans --out best --network other"), "--network was");
     for archive in ["many", "best"] {
         let scores = json(dir, &format!("evaluate {archive} --labels scans/labels.csv"));
         assert!(scores["top1"].as_f64().unwrap() >= 0.9, "{archive}: {scores}");
@@ -40,7 +46,8 @@ fn a_trained_network_travels_to_workers_and_queries_inside_the_model() {
 #[test]
 fn a_killed_training_resumes_to_the_same_network() {
     let scans = with_scans(2);
-    let (dir, train) = (scans.path(), format!("{TRAIN} --patches 6000"));
+    let dir = scans.path();
+    let train = format!("{TRAIN} --patches 6000");
     succeed(dir, &format!("{train} --out whole"));
     let mut training = Process::start(dir, &format!("{train} --out resumed --threads 1"));
     training.wait_for("After");

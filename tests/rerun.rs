@@ -1,6 +1,11 @@
 //! The same command again, on a finished archive.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path, time::SystemTime};
+
+use ductus::{
+    CancellationToken, Job, Learning, Location, ModelSource, RecipeSource, RunOptions,
+    model::{Model, Preset, Recipe},
+};
 
 use crate::support::{SMALL, assert_says, fail, fingerprint, json, succeed, vectors, with_scans};
 
@@ -21,16 +26,28 @@ fn counts(dir: &Path, line: &str) -> [u64; 4] {
     ["encoded", "unchanged", "changed", "removed"].map(|name| summary[name].as_u64().unwrap())
 }
 
+/// When each file in an archive's folder, and each of its folders, was last written.
+fn write_times(archive: &Path) -> BTreeMap<String, SystemTime> {
+    let entries = fs::read_dir(archive).unwrap().map(Result::unwrap);
+    let times = entries.map(|entry| {
+        (entry.file_name().into_string().unwrap(), entry.metadata().unwrap().modified().unwrap())
+    });
+    times.collect()
+}
+
+fn manifest(archive: &Path) -> serde_json::Value {
+    serde_json::from_slice(&fs::read(archive.join("manifest.json")).unwrap()).unwrap()
+}
+
 #[test]
 fn nothing_is_written_when_nothing_has_changed() {
     let dir = finished(2);
-    let written =
-        || fs::metadata(dir.path().join("out/manifest.json")).unwrap().modified().unwrap();
-    let before = written();
+    let before = write_times(&dir.path().join("out"));
     assert_says(&succeed(dir.path(), &line("")).0, "up to date");
     succeed(dir.path(), &line("--model-only"));
     succeed(dir.path(), "run scans --out out --model out/model.safetensors");
-    assert_eq!(written(), before);
+    succeed(dir.path(), "run scans --out out");
+    assert_eq!(write_times(&dir.path().join("out")), before);
 }
 
 #[test]
@@ -58,7 +75,8 @@ fn only_new_and_changed_pages_are_encoded() {
 #[test]
 fn many_vanished_pages_stop_the_run_unless_pruned() {
     let dir = finished(5);
-    let (path, out) = (dir.path(), dir.path().join("out"));
+    let path = dir.path();
+    let out = path.join("out");
     let before = fingerprint(&out);
     for name in ["w001_1.png", "w005_4.png"] {
         fs::remove_file(path.join("scans").join(name)).unwrap();
@@ -66,6 +84,7 @@ fn many_vanished_pages_stop_the_run_unless_pruned() {
     for more in ["", "--retrain"] {
         assert_says(&fail(path, &line(more)), "2 of the archive's 20 pages");
     }
+    assert_says(&fail(path, &line("")), "--prune");
     assert_eq!(fingerprint(&out), before);
     assert_eq!(counts(path, &line("--prune")), [0, 18, 0, 2]);
     assert_eq!(vectors(&out).len(), 18);
@@ -108,8 +127,8 @@ fn a_new_model_alone_never_costs_the_vectors_of_a_damaged_archive() {
 fn skipped_pages_are_read_again_only_when_asked() {
     let dir = with_scans(2);
     let page = dir.path().join("scans/w001_1.png");
-    let (bytes, time) =
-        (fs::read(&page).unwrap(), fs::metadata(&page).unwrap().modified().unwrap());
+    let bytes = fs::read(&page).unwrap();
+    let time = fs::metadata(&page).unwrap().modified().unwrap();
     let replace = |bytes: &[u8]| {
         fs::write(&page, bytes).unwrap();
         fs::File::options().write(true).open(&page).unwrap().set_modified(time).unwrap();
@@ -142,9 +161,81 @@ fn other_settings_are_refused_by_name_and_retraining_is_explicit() {
 }
 
 #[test]
+fn a_rerun_inherits_all_that_decided_the_model_and_retraining_none_of_it() {
+    let dir = with_scans(2);
+    let path = dir.path();
+    ductus_synth::write_archive(path.join("train"), 2, 2, 4).unwrap();
+    let settings = "--seed 3 --train-on train --whiten-on scans --labels train/labels.csv";
+    succeed(path, &line(settings));
+    succeed(path, "run scans --out given --model out/model.safetensors");
+    let stored = manifest(&path.join("out"))["settings"].take();
+    for more in settings.split("--").skip(1) {
+        assert_eq!(counts(path, &format!("run scans --out out --{more}")), [0, 8, 0, 0]);
+    }
+    assert_says(&fail(path, "run scans --out out --labels prefix"), "is now prefix");
+    assert_says(&fail(path, "run scans --out out --whiten-on train"), "--whiten-on was");
+    assert_says(&fail(path, "run scans --out given --seed 4"), "--seed was 3 and is now 4");
+
+    fs::remove_dir_all(path.join("train")).unwrap();
+    ductus_synth::page(1, 9, 1).save(path.join("scans/new.png")).unwrap();
+    for out in ["out", "given"] {
+        assert_eq!(counts(path, &format!("run scans --out {out}")), [1, 8, 0, 0]);
+    }
+    assert_eq!(vectors(&path.join("out")), vectors(&path.join("given")));
+    assert_eq!(manifest(&path.join("out"))["settings"], stored);
+
+    succeed(path, &line("--retrain"));
+    succeed(path, &format!("run scans --out fresh {SMALL}"));
+    assert_eq!(fingerprint(&path.join("out")), fingerprint(&path.join("fresh")));
+}
+
+#[test]
+fn an_archive_outlives_a_change_of_its_preset() {
+    let dir = with_scans(2);
+    let path = dir.path();
+    // The default preset as another release might have had it. No option gives this recipe.
+    let mut recipe = Recipe::preset(Preset::Default);
+    recipe.streams.truncate(1);
+    recipe.streams[0].components = 8;
+    recipe.streams[0].local_whitening = Some(20);
+    recipe.training.passes = 2;
+    let source = Some(RecipeSource::Exact(Box::new(recipe.clone())));
+    let job = Job {
+        model: ModelSource::Learn(Learning { recipe: source, ..Learning::default() }),
+        ..Job::new(vec![Location::new(path.join("scans"))], Location::new(path.join("out")))
+    };
+    ductus::run(job, &RunOptions::default(), &CancellationToken::new(), |_| ()).unwrap();
+
+    ductus_synth::page(1, 9, 1).save(path.join("scans/new.png")).unwrap();
+    assert_eq!(counts(path, "run scans --out out"), [1, 8, 0, 0]);
+    assert_eq!(counts(path, "run scans --out out --preset default --components 8"), [0, 9, 0, 0]);
+    let model = Model::from_bytes(&fs::read(path.join("out/model.safetensors")).unwrap());
+    assert_eq!(*model.unwrap().recipe(), recipe);
+}
+
+#[test]
+fn a_model_of_format_1_keeps_its_bytes_and_its_archive_its_format() {
+    let dir = with_scans(1);
+    let path = dir.path();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1/archive");
+    let model = fs::read(fixture.join("model.safetensors")).unwrap();
+    fs::write(path.join("model"), &model).unwrap();
+    succeed(path, "run scans --out out --model model");
+    ductus_synth::page(1, 9, 1).save(path.join("scans/new.png")).unwrap();
+    assert_eq!(counts(path, "run scans --out out --preset default"), [1, 4, 0, 0]);
+    assert!(fs::read(path.join("out/model.safetensors")).unwrap() == model);
+    assert_eq!(manifest(&path.join("out"))["model_hash"], manifest(&fixture)["model_hash"]);
+    assert_eq!(manifest(&path.join("out"))["format_version"], 1);
+
+    succeed(path, &line("--retrain"));
+    assert_eq!(manifest(&path.join("out"))["format_version"], 2);
+}
+
+#[test]
 fn damage_is_noticed_and_mended() {
     let dir = finished(4);
-    let (path, out) = (dir.path(), dir.path().join("out"));
+    let path = dir.path();
+    let out = path.join("out");
     let before = fingerprint(&out);
     fs::write(out.join(before.keys().find(|name| name.ends_with(".npy")).unwrap()), "cut").unwrap();
     assert_eq!(counts(path, &line("")), [8, 8, 0, 0]);
@@ -160,7 +251,7 @@ fn damage_is_noticed_and_mended() {
     let manifest = fs::read_to_string(out.join("manifest.json")).unwrap();
     fs::write(
         out.join("manifest.json"),
-        manifest.replace("\"format_version\": 1", "\"format_version\": 99"),
+        manifest.replace("\"format_version\": 2", "\"format_version\": 99"),
     )
     .unwrap();
     assert_says(&fail(path, &line("--retrain")), "upgrade ductus");

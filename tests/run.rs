@@ -28,6 +28,42 @@ fn each_encoding_finds_the_synthetic_writers() {
 }
 
 #[test]
+fn the_log_and_the_summary_say_how_em_went() {
+    let dir = with_scans(2);
+    let (summary, log) = succeed(dir.path(), &format!("run scans --out text {SMALL}"));
+    for text in [&summary, &log] {
+        assert_says(text, "Mixture 2: log-likelihood");
+    }
+    // This preset's floor is so high that it always raises some variances.
+    let summary = json(dir.path(), &format!("run scans --out json {SMALL} --preset wacv14"));
+    let [mixture] = &summary["mixtures"].as_array().unwrap()[..] else { panic!("{summary}") };
+    assert_eq!(mixture["passes"], 25);
+    assert!(mixture["log_likelihood"].as_f64() > mixture["first_log_likelihood"].as_f64());
+    assert!(mixture["floored"].as_u64() > Some(0), "{mixture}");
+    assert_eq!(json(dir.path(), "run scans --out json")["mixtures"], serde_json::json!([]));
+}
+
+#[test]
+fn a_refused_setting_is_named_by_its_option_and_makes_no_folder() {
+    let dir = with_scans(1);
+    for (options, named) in [
+        ("--components 0", "--components"),
+        ("--relevance 0", "--relevance"),
+        ("--train-sample 0", "--train-sample"),
+        ("--encoding vlad --relevance 8", "--relevance"),
+        ("--encoding vlad --parts means", "--parts"),
+        ("--encoding vlad --normalisation l2", "--normalisation"),
+        ("--plain-sift", "--plain-sift"),
+        ("--preset wacv14 --labels prefix", "--labels"),
+        ("--preset wacv14 --whiten-on scans", "--whiten-on"),
+        ("--threads 5000", "--threads"),
+    ] {
+        assert_says(&fail(dir.path(), &format!("run scans --out out {options}")), named);
+        assert!(!dir.path().join("out").exists(), "{options}");
+    }
+}
+
+#[test]
 fn blank_and_unreadable_pages_are_listed_while_the_job_goes_on() {
     let dir = with_scans(2);
     let scans = dir.path().join("scans");

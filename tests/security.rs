@@ -108,7 +108,8 @@ fn a_run_without_listen_has_no_socket_to_join() {
 
 #[test]
 fn s3_without_credentials_is_refused_before_any_request() {
-    let (dir, server) = (with_scans(1), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let dir = with_scans(1);
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let ours = format!("http://{}", server.local_addr().unwrap());
     let mut command = ductus(dir.path(), "run scans --out s3://bucket/out");
     command.env_clear().env("AWS_ENDPOINT", &ours).env("AWS_METADATA_ENDPOINT", &ours);

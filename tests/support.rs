@@ -61,7 +61,8 @@ pub fn fingerprint(archive: &Path) -> BTreeMap<String, String> {
 /// Each page's vector, by id. It also checks that `shards/` has no other file, and no page twice.
 pub fn vectors(archive: &Path) -> BTreeMap<String, Vec<f32>> {
     let archive = Archive::open(&Location::new(archive)).unwrap();
-    let (folder, shards) = (archive.shard_folder(), &archive.manifest().shards);
+    let folder = archive.shard_folder();
+    let shards = &archive.manifest().shards;
     assert_eq!(folder.names().unwrap().len(), 2 * shards.len());
     let mut all = BTreeMap::new();
     for shard in shards {

@@ -2,19 +2,19 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::Context;
-use ductus_archive::{Location, Part};
-use ductus_coordinator::{Job, Learning, ModelSource, Options, Scope};
-use ductus_labels as labels;
-use ductus_model::{Model, Preset, Recipe};
+use ductus::{
+    ClusterOptions, Job, Learning, Location, ModelSource, Part, RecipeSource, RunOptions, Scope,
+    labels,
+};
 
 use super::recipe_args::{OverrideArgs, PresetName};
-use crate::runtime::Resources;
+use crate::process_args::ResourceArgs;
 
 const EXAMPLES: &str = "\
 Examples:
   ductus run scans --out archive
-      Learn from the scans and encode them. The same command resumes, or takes in changes.
+      Learn from the scans and encode them. Run again, it resumes or takes in changes, with the
+      settings that the archive has.
   ductus run new-scans --model archive/model.safetensors --out other
       Encode with a model that exists, so that both archives' vectors can be compared.
   ductus run scans --out archive --listen 0.0.0.0:7070 --join-file ~/join.json
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub resources: Resources,
+    resources: ResourceArgs,
 
     /// Learn nothing: encode with this model
     #[arg(long, value_name = "FILE", help_heading = "Model", conflicts_with_all = ["Training", "OverrideArgs"])]
@@ -51,12 +51,12 @@ pub struct Args {
     #[command(flatten, next_help_heading = "Running again")]
     rerun: Rerun,
     #[command(flatten, next_help_heading = "Many machines")]
-    pub cluster: Cluster,
+    cluster: Cluster,
 }
 
 #[derive(clap::Args)]
 struct Training {
-    /// The recipe [default: default]
+    /// The recipe [default: the archive's own, or else default]
     #[arg(long, ignore_case = true)]
     preset: Option<PresetName>,
     /// Learn the model from these pages, not from the archive's own; may be repeated
@@ -79,8 +79,8 @@ struct Training {
 
 #[derive(clap::Args)]
 struct Rerun {
-    /// Replace the archive's model and encode every page anew; the old archive stays readable
-    /// until then
+    /// Replace the archive's model, inheriting none of its settings, and encode every page anew; the
+    /// old archive stays readable until then
     #[arg(long)]
     retrain: bool,
     /// Drop the pages that have vanished, even if they are more than 5%
@@ -92,7 +92,7 @@ struct Rerun {
 }
 
 #[derive(clap::Args)]
-pub struct Cluster {
+struct Cluster {
     /// Accept `ductus worker` processes on this host:port, and serve /metrics there
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
@@ -103,12 +103,14 @@ pub struct Cluster {
     /// Workers in this process, which share its threads; 0 leaves all the work to others
     #[arg(long, value_name = "N", default_value_t = 1, requires_if("0", "listen"))]
     #[arg(value_parser = clap::value_parser!(u16).range(..=256))]
-    pub local_workers: u16,
+    local_workers: u16,
     /// How long a worker may be silent before its tasks go to others
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = ClusterOptions::default().lease.as_secs() as u32)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     lease: u32,
     /// How long to wait when there is no worker
-    #[arg(long, value_name = "SECONDS", default_value_t = 3600, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = ClusterOptions::default().wait.as_secs() as u32)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     wait: u32,
     /// Encode only part I of N, from 1, with no coordinator; for job arrays
     #[arg(long, value_name = "I/N", requires = "model")]
@@ -118,22 +120,24 @@ pub struct Cluster {
     merge: bool,
 }
 
-impl Cluster {
-    pub fn options(&self) -> Options {
-        Options {
-            listen: self.listen.clone(),
-            join_file: self.join_file.clone(),
-            lease: Duration::from_secs(self.lease.into()),
-            patience: Duration::from_secs(self.wait.into()),
+impl Args {
+    pub fn options(&self) -> RunOptions {
+        RunOptions {
+            resources: self.resources.resources(),
+            local_workers: self.cluster.local_workers.into(),
+            cluster: ClusterOptions {
+                listen: self.cluster.listen.clone(),
+                join_file: self.cluster.join_file.clone(),
+                lease: Duration::from_secs(self.cluster.lease.into()),
+                wait: Duration::from_secs(self.cluster.wait.into()),
+            },
         }
     }
-}
 
-impl Args {
     pub fn job(&self) -> anyhow::Result<Job> {
         let mut inputs = self.inputs.clone();
         if let Some(list) = &self.list {
-            inputs.extend(ductus_archive::read_list(list)?);
+            inputs.extend(ductus::read_list(list)?);
             anyhow::ensure!(!inputs.is_empty(), "{list} names no scan or folder");
         }
         let scope = match self.cluster.part {
@@ -142,36 +146,23 @@ impl Args {
             None if self.training.model_only => Scope::ModelOnly,
             None => Scope::Whole,
         };
+        let model = match &self.model {
+            Some(file) => ModelSource::File(file.clone()),
+            None => ModelSource::Learn(self.learning()),
+        };
         let Rerun { retrain, prune, retry_skipped } = self.rerun;
-        Ok(Job {
-            inputs,
-            out: self.out.clone(),
-            model: self.model()?,
-            scope,
-            retrain,
-            prune,
-            retry_skipped,
-        })
+        Ok(Job { inputs, out: self.out.clone(), model, scope, retrain, prune, retry_skipped })
     }
 
-    fn model(&self) -> anyhow::Result<ModelSource> {
-        if let Some(file) = &self.model {
-            return Ok(ModelSource::Given(
-                Model::from_bytes(&file.map()?).with_context(|| file.to_string())?,
-            ));
+    /// Only what was typed, so that a rerun inherits the rest.
+    fn learning(&self) -> Learning {
+        Learning {
+            recipe: self.training.preset.map(|preset| RecipeSource::Preset(preset.into())),
+            overrides: self.overrides.overrides(),
+            network: self.training.network.clone(),
+            train_on: self.training.train_on.clone(),
+            whiten_on: self.training.whiten_on.clone(),
+            labels: self.training.labels.clone(),
         }
-        let Training { preset, train_on, whiten_on, labels, network, .. } = &self.training;
-        let recipe = self
-            .overrides
-            .overrides()
-            .apply(Recipe::preset(preset.map_or(Preset::Default, Into::into)))?;
-        let model = match network {
-            Some(file) => {
-                Model::untrained(recipe, Some(&file.map()?)).with_context(|| file.to_string())?
-            }
-            None => Model::untrained(recipe, None)?,
-        };
-        let (train_on, whiten_on, labels) = (train_on.clone(), whiten_on.clone(), labels.clone());
-        Ok(ModelSource::Learn(Learning { model, train_on, whiten_on, labels }))
     }
 }

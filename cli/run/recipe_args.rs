@@ -1,8 +1,7 @@
 //! The options of `ductus run` that choose a preset and change it.
 
 use clap::ValueEnum;
-use ductus_gmm::Parts;
-use ductus_model::{EncodingKind, NormalisationKind, Overrides, Preset, TrainSample};
+use ductus::model::{EncodingKind, NormalisationKind, Overrides, Parts, Preset, TrainSample};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]

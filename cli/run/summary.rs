@@ -5,85 +5,96 @@ use std::{
     time::Duration,
 };
 
-use ductus_archive::Location;
-use ductus_coordinator::Summary;
+use ductus::{Location, Summary};
 use indicatif::{FormattedDuration, HumanBytes, HumanCount};
 
-/// Skipped pages that are named here as well as in `skipped.csv`.
+/// Skipped pages that are named here as well as in `skipped.csv`: enough to hint at a common cause.
 const SHOWN: usize = 3;
 
 pub fn print(summary: &Summary, out: &Location, time: Duration, json: bool) -> io::Result<()> {
-    let Summary { manifest, was_current, trained, encoded, unchanged, changed, removed, skipped } =
-        summary;
     let mut stdout = io::stdout().lock();
     if json {
-        let value = serde_json::json!({
-            "pages": encoded + unchanged,
-            "encoded": encoded,
-            "unchanged": unchanged,
-            "changed": changed,
-            "removed": removed,
-            "skipped": skipped.len(),
-            "trained": trained,
-            "model_hash": manifest.as_ref().map(|manifest| &manifest.model_hash),
-            "seconds": time.as_secs_f64(),
-        });
-        return writeln!(stdout, "{value}");
+        return writeln!(stdout, "{}", to_json(summary, time));
     }
-
     let time = match time.as_secs() {
         ..100 => format!("{:.1} s", time.as_secs_f64()),
         _ => FormattedDuration(time).to_string(),
     };
-    let model_only = encoded + unchanged == 0 && manifest.is_some();
-    if model_only {
-        let done = if *trained {
-            format!("Trained a model in {time}")
+    let is_model_only = summary.encoded + summary.unchanged == 0 && summary.manifest.is_some();
+    if is_model_only {
+        let model = out.join("model.safetensors");
+        if summary.trained {
+            writeln!(stdout, "Trained a model in {time}: {model}")?;
         } else {
-            "The model is up to date".into()
-        };
-        return writeln!(stdout, "{done}: {}", out.join("model.safetensors"));
-    } else if *was_current && *encoded == 0 {
-        writeln!(stdout, "Nothing to do: the archive is up to date.")?;
-    } else {
-        let verb = if *trained { "Trained a model and encoded" } else { "Encoded" };
-        writeln!(stdout, "{verb} {} in {time}.", pages(*encoded))?;
-        if unchanged + changed + removed > 0 {
-            let [unchanged, changed, removed] =
-                [unchanged, changed, removed].map(|&n| HumanCount(n as u64));
-            writeln!(
-                stdout,
-                "Earlier pages: {unchanged} kept, {changed} changed, {removed} removed."
-            )?;
+            writeln!(stdout, "The model is up to date: {model}")?;
         }
+        return write_mixtures(&mut stdout, summary);
     }
-    if !skipped.is_empty() {
-        let listed = if manifest.is_some() { ", all listed in skipped.csv" } else { "" };
-        writeln!(stdout, "Skipped {}{listed}:", pages(skipped.len()))?;
-        for page in skipped.iter().take(SHOWN) {
-            writeln!(
-                stdout,
-                "  {}: {}",
-                page.id.replace(char::is_control, "\u{fffd}"),
-                page.reason
-            )?;
-        }
-        if skipped.len() > SHOWN {
-            writeln!(stdout, "  and {} more", HumanCount((skipped.len() - SHOWN) as u64))?;
-        }
+    write_work(&mut stdout, summary, &time)?;
+    write_mixtures(&mut stdout, summary)?;
+    write_skipped(&mut stdout, summary)?;
+    let Some(manifest) = &summary.manifest else {
+        let next =
+            "When every part is done, give the same command with --merge in place of --part.";
+        return writeln!(stdout, "{next}");
+    };
+    let held = pages(manifest.pages);
+    let dimensions = HumanCount(manifest.dimensions as u64);
+    let bytes = HumanBytes(manifest.shards.iter().map(|shard| shard.bytes).sum());
+    writeln!(stdout, "{out} holds {held} as vectors of {dimensions} dimensions ({bytes}).")
+}
+
+fn to_json(summary: &Summary, time: Duration) -> serde_json::Value {
+    serde_json::json!({
+        "pages": summary.encoded + summary.unchanged,
+        "encoded": summary.encoded,
+        "unchanged": summary.unchanged,
+        "changed": summary.changed,
+        "removed": summary.removed,
+        "skipped": summary.skipped.len(),
+        "trained": summary.trained,
+        "mixtures": summary.mixtures,
+        "model_hash": summary.manifest.as_ref().map(|manifest| &manifest.model_hash),
+        "seconds": time.as_secs_f64(),
+    })
+}
+
+fn write_work(out: &mut impl Write, summary: &Summary, time: &str) -> io::Result<()> {
+    if summary.was_current && summary.encoded == 0 {
+        return writeln!(out, "Nothing to do: the archive is up to date.");
     }
-    match manifest {
-        Some(manifest) => {
-            let bytes = HumanBytes(manifest.shards.iter().map(|shard| shard.bytes).sum());
-            let (held, dimensions) =
-                (pages(manifest.pages), HumanCount(manifest.dimensions as u64));
-            writeln!(stdout, "{out} holds {held} as vectors of {dimensions} dimensions ({bytes}).")
-        }
-        None => writeln!(
-            stdout,
-            "When every part is done, give the same command with --merge in place of --part."
-        ),
+    let verb = if summary.trained { "Trained a model and encoded" } else { "Encoded" };
+    writeln!(out, "{verb} {} in {time}.", pages(summary.encoded))?;
+    let earlier = [summary.unchanged, summary.changed, summary.removed];
+    if earlier != [0; 3] {
+        let [kept, changed, removed] = earlier.map(|count| HumanCount(count as u64));
+        writeln!(out, "Earlier pages: {kept} kept, {changed} changed, {removed} removed.")?;
     }
+    Ok(())
+}
+
+fn write_mixtures(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
+    for (number, report) in (1..).zip(&summary.mixtures) {
+        writeln!(out, "Mixture {number}: {report}.")?;
+    }
+    Ok(())
+}
+
+fn write_skipped(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
+    let skipped = &summary.skipped;
+    if skipped.is_empty() {
+        return Ok(());
+    }
+    let listed = if summary.manifest.is_some() { ", all listed in skipped.csv" } else { "" };
+    writeln!(out, "Skipped {}{listed}:", pages(skipped.len()))?;
+    for page in skipped.iter().take(SHOWN) {
+        // A file's name may hold a terminal's control codes.
+        writeln!(out, "  {}: {}", page.id.replace(char::is_control, "\u{fffd}"), page.reason)?;
+    }
+    if skipped.len() > SHOWN {
+        writeln!(out, "  and {} more", HumanCount((skipped.len() - SHOWN) as u64))?;
+    }
+    Ok(())
 }
 
 fn pages(count: usize) -> String {

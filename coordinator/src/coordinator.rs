@@ -1,15 +1,16 @@
 //! A job together with its server.
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use ductus_archive::Output;
 use ductus_proto::Dialer;
-use tokio::task::spawn_blocking;
+use rayon::ThreadPool;
+use tokio::{task::spawn_blocking, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Job, JobError, Summary, Watch,
-    cluster::{Pool, Server},
+    cluster::{Options, Pool, Server, Watch},
+    error::JobError,
+    job::{self, Claim, Job, Summary},
 };
 
 /// How long workers are given to hear that the job is over, and the job's thread to stop.
@@ -18,54 +19,37 @@ const GRACE: Duration = Duration::from_secs(2);
 /// wait on in vain if it ended between two calls.
 const LEAST_SERVICE: Duration = Duration::from_secs(3);
 
-/// How a coordinator meets its workers.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The address for workers in other processes. Without one, no socket is opened.
-    pub listen: Option<String>,
-    /// Turns on TLS and a token, which any address but loopback needs. It is made if need be.
-    pub join_file: Option<PathBuf>,
-    /// How long a worker may be silent before its tasks go to others.
-    pub lease: Duration,
-    /// How long to wait when there is no worker.
-    pub patience: Duration,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            listen: None,
-            join_file: None,
-            lease: Duration::from_secs(30),
-            patience: Duration::from_secs(3600),
-        }
-    }
-}
-
 /// A job that holds its output folder and accepts workers.
 pub struct Coordinator {
-    job: Job,
-    output: Output,
+    claim: Claim,
+    threads: ThreadPool,
     pool: Arc<Pool>,
     server: Server,
 }
 
 impl Coordinator {
     /// Checks the job, locks its output folder and starts serving.
-    pub async fn start(job: Job, options: &Options) -> Result<Self, JobError> {
+    ///
+    /// The coordinator's own computing runs on `threads`. The job takes one of them for as long as
+    /// it waits for workers, so a worker in this process needs threads of its own.
+    pub async fn start(job: Job, options: &Options, threads: ThreadPool) -> Result<Self, JobError> {
         let mut listener = None;
         if let Some(address) = &options.listen {
             listener = Some(Server::bind(address, options.join_file.is_some()).await?);
         }
-        let claimed = spawn_blocking(move || job.claim().map(|output| (job, output)));
-        let (job, output) = claimed.await.expect("claiming does not panic")?;
-        let pool = Arc::new(Pool::new(&output, job.part().is_none(), options));
-        job.first_inputs().for_each(|input| pool.require_visible(vec![input.clone()]));
+        let claiming = spawn_blocking(move || (threads.install(|| Claim::new(job)), threads));
+        let (claim, threads) = claiming.await.expect("claiming does not panic");
+        let claim = claim?;
+
+        let pool = Arc::new(Pool::new(&claim.output, claim.job.part().is_none(), options));
+        for input in claim.job.first_inputs() {
+            pool.require_visible(vec![input.clone()]);
+        }
         let mut server = Server::new(&pool);
         if let Some(listener) = listener {
             server.listen(&pool, listener, options.join_file.as_deref()).await?;
         }
-        Ok(Self { job, output, pool, server })
+        Ok(Self { claim, threads, pool, server })
     }
 
     /// The address that was bound, if any.
@@ -85,11 +69,13 @@ impl Coordinator {
 
     /// Runs the job until it ends or `stop` is cancelled. After a stop, workers wait for a restart.
     pub async fn run(self, stop: CancellationToken) -> Result<Summary, JobError> {
-        let Self { job, output, pool, server } = self;
-        let start = tokio::time::Instant::now();
+        let Self { claim, threads, pool, server } = self;
+        let start = Instant::now();
         let _stop_when_dropped = pool.stop.clone().drop_guard();
-        let driven = Arc::clone(&pool);
-        let mut driver = spawn_blocking(move || job.drive(&output, &driven));
+        let mut driver = spawn_blocking({
+            let pool = Arc::clone(&pool);
+            move || threads.install(|| job::drive(claim, &pool))
+        });
         let Some(ended) = stop.run_until_cancelled(&mut driver).await else {
             pool.stop.cancel();
             // Every write is atomic, so a long step need not be waited for.

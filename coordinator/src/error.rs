@@ -5,7 +5,7 @@ use std::{io, time::Duration};
 use ductus_archive::{ArchiveError, Location};
 use ductus_gmm::GmmError;
 use ductus_labels::LabelError;
-use ductus_model::ModelError;
+use ductus_model::{Difference, ModelError};
 use ductus_proto::CredentialsError;
 
 /// A job that was refused, or stopped. No finished archive is harmed by any of these.
@@ -17,6 +17,14 @@ pub enum JobError {
     /// The recipe, or training.
     #[error(transparent)]
     Model(#[from] ModelError),
+    /// The file of a model or of a network.
+    #[error("{file}: {cause}")]
+    ModelFile {
+        /// The file.
+        file: Location,
+        /// What is wrong with it.
+        cause: ModelError,
+    },
     /// EM.
     #[error(transparent)]
     Gmm(#[from] GmmError),
@@ -36,16 +44,19 @@ pub enum JobError {
     },
     /// An address that other machines can reach, without TLS and a token.
     #[error(
-        "{0} can be reached from other machines, which needs TLS and a token: add --join-file FILE, \
-         and pass the same to each worker"
+        "{0} can be reached from other machines, which needs TLS and a token: use a join file, \
+         and give the same one to each worker"
     )]
     Unprotected(String),
-    /// A model file that training did not finish.
+    /// A model file that training did not finish, or a part without a model.
     #[error("the model is not fully trained")]
     Untrained,
-    /// An option that needs a step which the recipe lacks.
-    #[error("{0} has no effect, because this recipe has no page-level whitening")]
-    NoWhitening(&'static str),
+    /// Pages for the page-level whitening, with a recipe that has none.
+    #[error("pages to whiten on have no effect, because this recipe has no page-level whitening")]
+    NeedlessWhiteningPages,
+    /// Labels, with a recipe that has no page-level whitening to use them.
+    #[error("labels have no effect, because this recipe has no page-level whitening")]
+    NeedlessLabels,
     /// Inputs without a file that could be a scan.
     #[error("there are no scans in {0}")]
     NoScans(Location),
@@ -61,24 +72,31 @@ pub enum JobError {
     },
     /// A rerun that asks for another model.
     #[error(
-        "{out} holds a job with other settings: {difference}. Give those settings again, or \
-         --retrain to replace it, or another --out"
+        "{out} holds a job with other settings: {}. Leave those out, or retrain to replace \
+         it, or choose another folder",
+        in_words(differences)
     )]
     OtherSettings {
         /// The output folder.
         out: Location,
-        /// The settings that differ, with both values.
-        difference: String,
+        /// The settings that were asked for and differ, with both values.
+        differences: Vec<Difference>,
     },
-    /// `--model-only --retrain` on an archive with pages.
+    /// An unfinished job whose labels cannot be inherited.
     #[error(
-        "a new model alone would leave {0} without its vectors: leave out --model-only, or choose another --out"
+        "the unfinished job in {0} learns from a file of labels that has moved or changed: name that \
+         file again, or retrain"
+    )]
+    LabelsLost(Location),
+    /// Retraining the model alone, on an archive with pages.
+    #[error(
+        "a new model alone would leave {0} without its vectors: encode the pages too, or choose another folder"
     )]
     WouldEmpty(Location),
     /// A rerun that finds too few of the archive's pages.
     #[error(
         "{vanished} of the archive's {total} pages are no longer in the input, among them {example}. \
-         Nothing was changed. Is the input right, and mounted? To drop them, add --prune"
+         Nothing was changed. Is the input right, and mounted? To drop them, prune the archive"
     )]
     Vanished {
         /// How many are gone.
@@ -93,7 +111,7 @@ pub enum JobError {
     SameId(String),
     /// A merge before all parts are done.
     #[error(
-        "{pages} pages have not been encoded, among them {example}: run the missing parts, or leave out --merge"
+        "{pages} pages have not been encoded, among them {example}: run the missing parts, or the whole job in place of a merge"
     )]
     PartsMissing {
         /// How many.
@@ -102,18 +120,32 @@ pub enum JobError {
         example: String,
     },
     /// A task that failed wherever it was tried.
-    #[error("{0}. Mend that and give the same command again: the job goes on from here")]
+    #[error("{0}. Mend that and run the same job again: it goes on from here")]
     TaskFailed(String),
     /// A task whose workers keep vanishing.
     #[error(
         "every worker that takes {0} vanishes, together with its child processes. Give the workers \
-         more memory or a lower --memory, and give the same command again"
+         more memory, or have them plan for less, and run the same job again"
     )]
     TaskLost(String),
     /// Nobody to do the work.
-    #[error("there has been no worker for {} s. Start some, and give the same command again", .0.as_secs())]
+    #[error("there has been no worker for {} s. Start some, and run the same job again", .0.as_secs())]
     NoWorkers(Duration),
-    /// Ctrl-C or SIGTERM.
-    #[error("stopped. The same command goes on from here")]
+    /// The job was told to stop.
+    #[error("stopped. The same job goes on from here")]
     Stopped,
+}
+
+impl JobError {
+    /// Names the `file` that a model's error is about.
+    pub(crate) fn in_file(file: &Location) -> impl FnOnce(ModelError) -> Self {
+        move |cause| Self::ModelFile { file: file.clone(), cause }
+    }
+}
+
+fn in_words(differences: &[Difference]) -> String {
+    let clauses = differences.iter().map(|Difference { setting, stored, asked }| {
+        format!("{setting} was {stored} and is now {asked}")
+    });
+    clauses.collect::<Vec<_>>().join("; ")
 }

@@ -9,7 +9,7 @@ mod coordinator;
 mod error;
 mod job;
 
-pub use cluster::{STATUS_FILE, Watch};
-pub use coordinator::{Coordinator, Options};
+pub use cluster::{Options, STATUS_FILE, Watch};
+pub use coordinator::Coordinator;
 pub use error::JobError;
-pub use job::{Job, Learning, ModelSource, Scope, Summary};
+pub use job::{Job, Learning, MixtureReport, ModelSource, RecipeSource, Scope, Summary};

@@ -3,6 +3,9 @@
 use ductus_archive::{ArchiveError, Location, checksum, scratch};
 use ductus_features::Descriptors;
 
+/// 128 bits of a hash, in hexadecimal, which no two chunks will share.
+const NAME_LENGTH: usize = 32;
+
 /// The sampled descriptors of some pages: for each page, one set for each stream.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chunk(pub Vec<Vec<Descriptors>>);
@@ -18,10 +21,13 @@ impl Chunk {
 
     /// Writes the chunk, and returns its name, which comes from its contents.
     pub fn write(&self, work_folder: &Location) -> Result<String, ArchiveError> {
-        let set = |set: &Descriptors| (set.dim(), set.as_bytes().to_vec().into());
-        let stored: Stored = self.0.iter().map(|page| page.iter().map(set).collect()).collect();
+        let mut stored = Stored::new();
+        for page in &self.0 {
+            stored
+                .push(page.iter().map(|set| (set.dim(), set.as_bytes().to_vec().into())).collect());
+        }
         let bytes = scratch::encode(&stored);
-        let name = checksum(&bytes)[..32].to_owned();
+        let name = checksum(&bytes)[..NAME_LENGTH].to_owned();
         Self::location(work_folder, &name).write(&bytes)?;
         Ok(name)
     }
@@ -32,9 +38,10 @@ impl Chunk {
         let cause = format!("delete {work_folder} and run again");
         let stored: Stored =
             scratch::decode(&location.read()?).ok_or(ArchiveError::Damaged { location, cause })?;
-        let set =
-            |(dim, bytes): (usize, serde_bytes::ByteBuf)| Descriptors::new(dim, bytes.into_vec());
-        Ok(Self(stored.into_iter().map(|page| page.into_iter().map(set).collect()).collect()))
+        let pages = stored.into_iter().map(|page| {
+            page.into_iter().map(|(dim, bytes)| Descriptors::new(dim, bytes.into_vec())).collect()
+        });
+        Ok(Self(pages.collect()))
     }
 
     /// The number of descriptors, over all pages and streams.

@@ -23,7 +23,10 @@ pub type Client = CoordinatorClient<InterceptedService<Channel, Token>>;
 pub type Pipe = mpsc::UnboundedSender<DuplexStream>;
 
 /// How long a silent connection is trusted. Without pings a cut one would hang for many minutes.
-const PATIENCE: Duration = Duration::from_secs(10);
+const SILENCE: Duration = Duration::from_secs(10);
+
+/// The in-memory stream holds a whole piece of a model, so that its two ends seldom take turns.
+const PIPE_BYTES: usize = 1 << 20;
 
 /// The way to a coordinator.
 #[derive(Clone, Debug)]
@@ -51,10 +54,10 @@ pub enum ConnectError {
     #[error("{0:?} is not an address: give it as host:port")]
     Address(String),
     /// Another machine, without TLS.
-    #[error("{0} is not on this machine: pass the coordinator's join file with --join-file")]
+    #[error("{0} is not on this machine: use the coordinator's join file")]
     NeedsJoinFile(String),
     /// A join file that no coordinator has used yet.
-    #[error("{} has no address yet: start the coordinator, or pass --coordinator", .0.display())]
+    #[error("{} has no address yet: start the coordinator, or give its address", .0.display())]
     NoAddress(PathBuf),
     /// An unreadable join file.
     #[error(transparent)]
@@ -94,10 +97,8 @@ impl Dialer {
                 let file = JoinFile::read(join_file)?;
                 let address = address.as_ref().or(file.address.as_ref());
                 let address = address.ok_or_else(|| ConnectError::NoAddress(join_file.clone()))?;
-                (
-                    connect_tls(host_and_port(address)?, &file).await?,
-                    file.authorization().parse().ok(),
-                )
+                let channel = connect_tls(host_and_port(address)?, &file).await?;
+                (channel, file.authorization().parse().ok())
             }
             Self::InProcess(pipe) => (connect_pipe(pipe.clone()).await?, None),
         };
@@ -118,9 +119,9 @@ fn endpoint(scheme: &str, address: &str) -> Result<Endpoint, ConnectError> {
     let endpoint = Endpoint::from_shared(format!("{scheme}://{address}"));
     Ok(endpoint
         .map_err(|_| ConnectError::Address(address.to_owned()))?
-        .connect_timeout(PATIENCE)
-        .http2_keep_alive_interval(PATIENCE)
-        .keep_alive_timeout(2 * PATIENCE)
+        .connect_timeout(SILENCE)
+        .http2_keep_alive_interval(SILENCE)
+        .keep_alive_timeout(2 * SILENCE)
         .initial_stream_window_size(WINDOW)
         .initial_connection_window_size(WINDOW))
 }
@@ -145,14 +146,14 @@ async fn connect_loopback(address: &str) -> Result<Channel, ConnectError> {
 async fn connect_tls(address: &str, file: &JoinFile) -> Result<Channel, ConnectError> {
     let trusted = Certificate::from_pem(&file.certificate);
     let tls =
-        ClientTlsConfig::new().ca_certificate(trusted).domain_name(SERVER_NAME).timeout(PATIENCE);
+        ClientTlsConfig::new().ca_certificate(trusted).domain_name(SERVER_NAME).timeout(SILENCE);
     let endpoint = endpoint("https", address)?.tls_config(tls).map_err(unreachable(address))?;
     endpoint.connect().await.map_err(unreachable(address))
 }
 
 async fn connect_pipe(pipe: Pipe) -> Result<Channel, ConnectError> {
     let connector = tower::service_fn(move |_| {
-        let (ours, theirs) = tokio::io::duplex(1 << 20);
+        let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
         let sent = pipe.send(theirs).map_err(|_| io::Error::from(io::ErrorKind::ConnectionRefused));
         std::future::ready(sent.map(|()| TokioIo::new(ours)))
     });

@@ -7,6 +7,9 @@ use crate::{
     wire::{self, outcome, task},
 };
 
+/// The coordinator makes a record for each page, so a wild count must not exhaust its memory.
+const MOST_PAGES_A_FILE: u32 = 1 << 20;
+
 /// A message that no honest peer of our version sends.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("malformed message: {0}")]
@@ -38,34 +41,49 @@ impl TryFrom<wire::Shard> for Shard {
     }
 }
 
+impl From<Page> for wire::Page {
+    fn from(Page { file, index, count, bytes, modified }: Page) -> Self {
+        Self { file, index, count, bytes, modified }
+    }
+}
+
+impl From<wire::Page> for Page {
+    fn from(wire::Page { file, index, count, bytes, modified }: wire::Page) -> Self {
+        Self { file, index, count, bytes, modified }
+    }
+}
+
+impl From<Reuse> for wire::Reuse {
+    fn from(Reuse { shard, whitened, rows }: Reuse) -> Self {
+        let (positions, rows) = rows.into_iter().unzip();
+        Self { shard: Some(shard.into()), whitened, positions, rows }
+    }
+}
+
+/// Reads the rows to reuse for a task that has this many `pages`.
+fn checked_reuse(message: wire::Reuse, pages: usize) -> Result<Reuse, Malformed> {
+    let wire::Reuse { shard, whitened, positions, rows } = message;
+    let shard = Shard::try_from(shard.ok_or(Malformed("no shard to reuse"))?)?;
+    let in_range = positions.len() == rows.len()
+        && positions.iter().all(|&position| (position as usize) < pages)
+        && rows.iter().all(|&row| (row as usize) < shard.rows);
+    require(in_range, "a reused row is out of range")?;
+    Ok(Reuse { shard, whitened, rows: positions.into_iter().zip(rows).collect() })
+}
+
 impl From<Task> for wire::Task {
     fn from(Task { model, root, pages, work }: Task) -> Self {
-        let page = |Page { file, index, count, bytes, modified }| wire::Page {
-            file,
-            index,
-            count,
-            bytes,
-            modified,
-        };
-        let reused = |Reuse { shard, finished, rows }| {
-            let (positions, rows) = rows.into_iter().unzip();
-            wire::Reuse { shard: Some(shard.into()), finished, positions, rows }
-        };
         let work = match work {
             Work::Count => task::Work::Count(wire::Empty {}),
             Work::Sample { per_page, keep } => task::Work::Sample(wire::Sample { per_page, keep }),
             Work::Accumulate { chunks } => task::Work::Accumulate(wire::Accumulate { chunks }),
-            Work::Encode { finish, reuse } => task::Work::Encode(wire::Encode {
-                finish,
-                reuse: reuse.into_iter().map(reused).collect(),
-            }),
+            Work::Encode { whiten, reuse } => {
+                let reuse = reuse.into_iter().map(Into::into).collect();
+                task::Work::Encode(wire::Encode { whiten, reuse })
+            }
         };
-        Self {
-            model,
-            root: root.to_string(),
-            pages: pages.into_iter().map(page).collect(),
-            work: Some(work),
-        }
+        let pages = pages.into_iter().map(Into::into).collect();
+        Self { model, root: root.to_string(), pages, work: Some(work) }
     }
 }
 
@@ -73,38 +91,19 @@ impl TryFrom<wire::Task> for Task {
     type Error = Malformed;
 
     fn try_from(wire::Task { model, root, pages, work }: wire::Task) -> Result<Self, Malformed> {
-        let page = |wire::Page { file, index, count, bytes, modified }| Page {
-            file,
-            index,
-            count,
-            bytes,
-            modified,
-        };
-        let reused = |wire::Reuse { shard, finished, positions, rows }| {
-            let shard = Shard::try_from(shard.ok_or(Malformed("no shard to reuse"))?)?;
-            let in_range = positions.len() == rows.len()
-                && positions.iter().all(|&position| (position as usize) < pages.len())
-                && rows.iter().all(|&row| (row as usize) < shard.rows);
-            require(in_range, "a reused row is out of range")?;
-            Ok(Reuse { shard, finished, rows: positions.into_iter().zip(rows).collect() })
-        };
         let work = match work.ok_or(Malformed("a task without work"))? {
             task::Work::Count(_) => Work::Count,
             task::Work::Sample(wire::Sample { per_page, keep }) => Work::Sample { per_page, keep },
             task::Work::Accumulate(wire::Accumulate { chunks }) => Work::Accumulate {
                 chunks: chunks.into_iter().map(chunk_name).collect::<Result<_, _>>()?,
             },
-            task::Work::Encode(wire::Encode { finish, reuse }) => Work::Encode {
-                finish,
-                reuse: reuse.into_iter().map(reused).collect::<Result<_, _>>()?,
-            },
+            task::Work::Encode(wire::Encode { whiten, reuse }) => {
+                let reuse = reuse.into_iter().map(|stored| checked_reuse(stored, pages.len()));
+                Work::Encode { whiten, reuse: reuse.collect::<Result<_, _>>()? }
+            }
         };
-        Ok(Self {
-            model,
-            root: Location::from_text(root),
-            pages: pages.into_iter().map(page).collect(),
-            work,
-        })
+        let pages = pages.into_iter().map(Into::into).collect();
+        Ok(Self { model, root: Location::from_text(root), pages, work })
     }
 }
 
@@ -127,12 +126,10 @@ impl Outcome {
     /// Reads a worker's answer to `task`, which must be of the right kind and account for every
     /// page exactly once.
     pub fn answering(task: &Task, message: wire::Outcome) -> Result<Self, Malformed> {
-        let explained =
-            |(&at, reason): (&u32, &String)| (at as usize) < task.pages.len() && !reason.is_empty();
-        require(
-            message.skipped.iter().all(explained),
-            "a skipped page is unknown, or has no reason",
-        )?;
+        for (&position, reason) in &message.skipped {
+            require((position as usize) < task.pages.len(), "a skipped page is unknown")?;
+            require(!reason.is_empty(), "a skipped page has no reason")?;
+        }
         let kept = task.pages.len() - message.skipped.len();
         let product = match (&task.work, message.product) {
             (Work::Accumulate { .. }, Some(outcome::Product::Totals(totals))) => {
@@ -140,7 +137,7 @@ impl Outcome {
             }
             (Work::Count, Some(outcome::Product::Counts(wire::Counts { pages })))
                 if pages.len() == kept
-                    && pages.iter().all(|count| (1..=1 << 20).contains(count)) =>
+                    && pages.iter().all(|count| (1..=MOST_PAGES_A_FILE).contains(count)) =>
             {
                 Product::Counts(pages)
             }
@@ -179,17 +176,17 @@ mod tests {
         let row = ductus_archive::Row::new(&task(Work::Count).pages[0], 1);
         let shard = Shard::write(&Location::new(guard.path()), &[row], &[1.0]).unwrap();
         let reuse =
-            |row| vec![Reuse { shard: shard.clone(), finished: true, rows: vec![(1, row)] }];
+            |row| vec![Reuse { shard: shard.clone(), whitened: true, rows: vec![(1, row)] }];
         let cross = |work| Task::try_from(wire::Task::from(task(work)));
         for work in [
             Work::Count,
             Work::Sample { per_page: Some(7), keep: true },
             Work::Accumulate { chunks: vec!["0af3".into()] },
-            Work::Encode { finish: true, reuse: reuse(0) },
+            Work::Encode { whiten: true, reuse: reuse(0) },
         ] {
             assert_eq!(cross(work.clone()), Ok(task(work)));
         }
-        assert!(cross(Work::Encode { finish: true, reuse: reuse(1) }).is_err());
+        assert!(cross(Work::Encode { whiten: true, reuse: reuse(1) }).is_err());
         assert!(cross(Work::Accumulate { chunks: vec!["../model".into()] }).is_err());
     }
 
@@ -199,7 +196,7 @@ mod tests {
             let skipped = skipped.iter().map(|&at| (at, "blank".to_owned())).collect();
             Outcome::answering(&task(work), Outcome { skipped, product }.into()).is_ok()
         };
-        let encode = || Work::Encode { finish: true, reuse: Vec::new() };
+        let encode = || Work::Encode { whiten: true, reuse: Vec::new() };
         assert!(answer(Work::Count, &[1], Product::Counts(vec![3])));
         assert!(answer(encode(), &[0, 1], Product::Nothing));
         assert!(!answer(Work::Count, &[], Product::Counts(vec![3])));

@@ -13,7 +13,7 @@ pub use chunk::Chunk;
 pub use connect::{Client, ConnectError, Dialer, Pipe};
 pub use convert::Malformed;
 pub use credentials::{CredentialsError, JoinFile};
-pub use task::{CRASHED, Outcome, Product, Reuse, Task, Work, raw_folder};
+pub use task::{CRASHED, Outcome, Product, Reuse, Task, Work, supervector_folder};
 
 /// Messages and services, as generated.
 #[allow(missing_docs)]

@@ -41,7 +41,7 @@ pub enum Work {
     /// Write the pages' vectors as a shard.
     Encode {
         /// Whether these are the archive's vectors, or supervectors to fit the page whitening on.
-        finish: bool,
+        whiten: bool,
         /// Pages that need not be read, because their vectors exist.
         reuse: Vec<Reuse>,
     },
@@ -52,8 +52,8 @@ pub enum Work {
 pub struct Reuse {
     /// The shard.
     pub shard: Shard,
-    /// Whether it is one of the archive's, or holds supervectors in the [`raw_folder`].
-    pub finished: bool,
+    /// Whether it is one of the archive's, or holds supervectors in the [`supervector_folder`].
+    pub whitened: bool,
     /// Pairs of a position in the task's pages and a row of the shard.
     pub rows: Vec<(u32, u32)>,
 }
@@ -95,6 +95,6 @@ impl Outcome {
 }
 
 /// Where shards of supervectors wait, before page whitening.
-pub fn raw_folder(work_folder: &Location) -> Location {
+pub fn supervector_folder(work_folder: &Location) -> Location {
     work_folder.join("supervectors")
 }

@@ -15,6 +15,7 @@ pub(crate) struct Cache<K, V> {
 }
 
 struct State<K, V> {
+    /// Each value, with the bytes that it takes.
     entries: HashMap<K, (Arc<V>, u64)>,
     bytes: u64,
 }

@@ -1,138 +1,109 @@
 //! The outer loop: find the coordinator, join, work, and start over when it is lost.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use ductus_archive::{ArchiveError, Location};
-use ductus_proto::{Client, Dialer, VERSION, wire};
-use tokio::time::{Instant, sleep, timeout};
+use ductus_proto::{Client, VERSION, wire};
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, sleep, timeout},
+};
 use tokio_util::sync::CancellationToken;
-use tonic::{Code, Status};
 
-use crate::{WorkerError, session::Session};
+use crate::{
+    error::{Disconnect, WorkerError},
+    options::Options,
+    session::Session,
+};
 
-/// How long a worker that is leaving waits to be heard.
-const FAREWELL: Duration = Duration::from_secs(2);
-
-/// How a worker runs.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The way to the coordinator.
-    pub dialer: Dialer,
-    /// The bytes to plan for, in pages under way and in caches.
-    pub memory: u64,
-    /// How long to wait for a coordinator that is not there, at the start or later.
-    pub patience: Duration,
-    /// A program that calls [`rehearse`](crate::rehearse). Without one, a page that crashes
-    /// processes cannot be found.
-    pub program: Option<PathBuf>,
-}
-
-impl Options {
-    /// Defaults for a worker on rayon's global pool.
-    pub fn new(dialer: Dialer) -> Self {
-        let memory = crate::default_memory(rayon::current_num_threads());
-        Self { dialer, memory, patience: Duration::from_secs(600), program: None }
-    }
-}
-
-/// Why a membership ended before the job did.
-pub(crate) enum Break {
-    /// Joining again may mend it.
-    Lost(String),
-    Fatal(WorkerError),
-}
-
-impl From<Status> for Break {
-    fn from(status: Status) -> Self {
-        match status.code() {
-            Code::Unauthenticated | Code::FailedPrecondition | Code::Unimplemented => {
-                Self::Fatal(WorkerError::Refused(status.message().to_owned()))
-            }
-            // A peer that dies during a call shows as `Unknown` or `Cancelled` as well.
-            _ => Self::Lost(status.message().to_owned()),
-        }
-    }
-}
+/// The pause between attempts to join doubles from this, so that a quick restart costs little.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+/// It stops at this, since a coordinator with nothing to do listens for only three seconds.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// How long a worker that is leaving waits to be heard. Engines allow longer after their SIGTERM.
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Works until the job ends or `stop` is cancelled. Stopping hands the running tasks back.
 pub async fn work(options: Options, stop: CancellationToken) -> Result<(), WorkerError> {
     let options = Arc::new(options);
-    let (mut alone_since, mut pause, mut said) = (Instant::now(), Duration::ZERO, false);
+    let mut alone_since = Instant::now();
+    let mut pause = Duration::ZERO;
     loop {
         let joining = async {
             sleep(pause).await;
-            join(&options.dialer).await
+            join(&options).await
         };
         let ended = match stop.run_until_cancelled(joining).await {
             None => return Ok(()),
             Some(Err(failure)) => Err(failure),
-            Some(Ok((client, welcome))) => {
-                let ended = serve(&options, client, welcome, &stop).await;
-                (alone_since, pause, said) = (Instant::now(), Duration::ZERO, false);
+            Some(Ok((client, membership))) => {
+                let ended = serve(&options, client, membership, &stop).await;
+                alone_since = Instant::now();
+                pause = Duration::ZERO;
                 ended
             }
         };
         let cause = match ended {
             Ok(()) => return Ok(()),
-            Err(Break::Fatal(error)) => return Err(error),
-            Err(Break::Lost(cause)) => cause,
+            Err(Disconnect::Fatal(error)) => return Err(error),
+            Err(Disconnect::Temporary(cause)) => cause,
         };
-        if alone_since.elapsed() >= options.patience {
-            return Err(WorkerError::Abandoned { waited: options.patience, cause });
+        if alone_since.elapsed() >= options.wait {
+            return Err(WorkerError::Abandoned { waited: options.wait, cause });
         }
-        if !std::mem::replace(&mut said, true) {
+        // Only the first failure of a series is worth a line.
+        if pause.is_zero() {
             tracing::info!("Waiting for the coordinator: {cause}");
         }
-        pause = (2 * pause).clamp(Duration::from_millis(50), Duration::from_secs(1));
+        pause = (2 * pause).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
     }
 }
 
-async fn join(dialer: &Dialer) -> Result<(Client, wire::JoinReply), Break> {
-    let mut client = dialer.connect().await.map_err(|error| match error.is_temporary() {
-        true => Break::Lost(error.to_string()),
-        false => Break::Fatal(error.into()),
-    })?;
+async fn join(options: &Options) -> Result<(Client, wire::JoinReply), Disconnect> {
+    let mut client = options.dialer.connect().await?;
     let request = wire::JoinRequest {
         version: VERSION.to_owned(),
         name: format!("{}:{}", gethostname::gethostname().display(), std::process::id()),
-        threads: rayon::current_num_threads() as u32,
+        threads: options.threads.current_num_threads() as u32,
     };
-    let welcome = client.join(request).await?.into_inner();
-    if !matches!(dialer, Dialer::InProcess(_)) {
-        tracing::info!("Joined the job that writes to {}", welcome.shard_folder);
+    let membership = client.join(request).await?.into_inner();
+    if !options.is_in_process() {
+        tracing::info!("Joined the job that writes to {}", membership.shard_folder);
     }
-    Ok((client, welcome))
+    Ok((client, membership))
 }
 
-/// One membership, from the check of the job's files to the farewell.
+/// One membership, from the check of the job's files to leaving.
 async fn serve(
     options: &Arc<Options>,
     mut client: Client,
-    welcome: wire::JoinReply,
+    membership: wire::JoinReply,
     stop: &CancellationToken,
-) -> Result<(), Break> {
-    let worker = welcome.worker;
+) -> Result<(), Disconnect> {
+    let worker = membership.worker;
     let session = async {
-        let visible = welcome.visible.clone();
-        let seen = tokio::task::spawn_blocking(move || look_for(visible)).await;
-        seen.expect("looking does not panic")
-            .map_err(|error| Break::Fatal(WorkerError::Blind(error)))?;
-        Session::run(Arc::clone(options), client.clone(), welcome).await
+        let visible = membership.visible.clone();
+        let seen = spawn_blocking(move || look_for(visible)).await.expect("looking does not panic");
+        seen.map_err(|error| Disconnect::Fatal(WorkerError::FilesNotVisible(error)))?;
+        Session::run(Arc::clone(options), client.clone(), membership).await
     };
     let ended = stop.run_until_cancelled(session).await.unwrap_or(Ok(()));
     let problem = match &ended {
-        // A lease that runs out, unlike one that is handed back, makes the next attempt careful.
-        Err(Break::Lost(_) | Break::Fatal(WorkerError::Hung(_))) => return ended,
-        Err(Break::Fatal(blind @ WorkerError::Blind(_))) => Some(blind.to_string()),
+        // A lease that runs out, unlike one that is handed back, makes its task suspect.
+        Err(Disconnect::Temporary(_) | Disconnect::Fatal(WorkerError::Hung(_))) => return ended,
+        Err(Disconnect::Fatal(error @ WorkerError::FilesNotVisible(_))) => Some(error.to_string()),
         _ => None,
     };
     // If this is not heard, the leases run out.
-    let _ = timeout(FAREWELL, client.leave(wire::LeaveRequest { worker, problem })).await;
+    let _ = timeout(LEAVE_TIMEOUT, client.leave(wire::LeaveRequest { worker, problem })).await;
     ended
 }
 
 fn look_for(locations: Vec<String>) -> Result<(), ArchiveError> {
-    locations.into_iter().map(Location::from_text).try_for_each(|location| {
-        location.exists()?.then_some(()).ok_or(ArchiveError::Missing(location))
-    })
+    for location in locations.into_iter().map(Location::from_text) {
+        if !location.exists()? {
+            return Err(ArchiveError::Missing(location));
+        }
+    }
+    Ok(())
 }

@@ -2,13 +2,18 @@
 
 use std::sync::{Condvar, Mutex};
 
+/// Room for a large scan under way on each thread, and for the caches.
+const MEMORY_A_THREAD: u64 = 1 << 30;
+/// The rest is for shards that are being written, for a coordinator and for other programs.
+const MOST_TENTHS_OF_MEMORY: u64 = 6;
+
 /// The bytes that a worker with these threads plans for when it is not told: 1 GiB a thread, and
 /// at most 60% of what the machine or its container has.
 pub fn default_memory(threads: usize) -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-    ((threads as u64) << 30).min(total / 10 * 6)
+    (threads as u64 * MEMORY_A_THREAD).min(total / 10 * MOST_TENTHS_OF_MEMORY)
 }
 
 /// Bytes that are lent in the order in which they were asked for.
@@ -21,6 +26,7 @@ pub(crate) struct Budget {
 #[derive(Default)]
 struct State {
     lent: u64,
+    /// Borrowers are served in turn, so that small pages cannot starve a large one.
     next_ticket: u64,
     serving: u64,
 }
@@ -44,9 +50,9 @@ impl Budget {
         let mut state = self.state.lock().expect("no holder panics");
         let ticket = state.next_ticket;
         state.next_ticket += 1;
-        let blocked =
-            |state: &mut State| state.serving != ticket || state.lent + bytes > self.capacity;
-        let mut state = self.changed.wait_while(state, blocked).expect("no holder panics");
+        while state.serving != ticket || state.lent + bytes > self.capacity {
+            state = self.changed.wait(state).expect("no holder panics");
+        }
         state.serving += 1;
         state.lent += bytes;
         self.changed.notify_all();
@@ -69,10 +75,10 @@ mod tests {
 
     #[test]
     fn loans_stay_within_the_budget_and_a_giant_runs_alone() {
-        let (budget, in_use) = (Budget::new(100), AtomicU64::new(0));
+        let budget = &Budget::new(100);
+        let in_use = &AtomicU64::new(0);
         std::thread::scope(|scope| {
             for bytes in [10, 40, 60, 70, 500] {
-                let (budget, in_use) = (&budget, &in_use);
                 scope.spawn(move || {
                     for _ in 0..200 {
                         let _loan = budget.borrow(bytes);

@@ -1,15 +1,15 @@
 //! Notices a page whose decoder never returns.
 //!
-//! A thread cannot be stopped, so the worker has to end. Its task is then rehearsed by whoever
-//! takes it next. Time is counted in heartbeats, so that a sleeping laptop blames no page.
+//! A thread cannot be stopped, so the worker has to end. Whoever takes its task next tries it in a
+//! child process. Time is counted in heartbeats, so that a sleeping laptop blames no page.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-/// The largest page that is read takes about a minute.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(600);
+/// Ten times what the largest page that is read takes.
+pub(crate) const PAGE_TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// The page that each thread is working on, and for how long it has.
 #[derive(Default)]
@@ -31,8 +31,10 @@ impl Watchdog {
     /// Lets `time` pass, and names a page that has by now taken too long.
     pub fn hung_after(&self, time: Duration) -> Option<String> {
         let mut pages = self.pages();
-        pages.values_mut().for_each(|(_, taken)| *taken += time);
-        pages.values().find(|(_, taken)| *taken > PATIENCE).map(|(name, _)| name.clone())
+        for (_, taken) in pages.values_mut() {
+            *taken += time;
+        }
+        pages.values().find(|(_, taken)| *taken > PAGE_TIME_LIMIT).map(|(name, _)| name.clone())
     }
 }
 
@@ -43,7 +45,7 @@ mod tests {
     #[test]
     fn only_a_page_that_is_still_under_way_is_named() {
         let watchdog = Watchdog::default();
-        let pass = || watchdog.hung_after(PATIENCE * 2 / 3);
+        let pass = || watchdog.hung_after(PAGE_TIME_LIMIT * 2 / 3);
         assert_eq!(watchdog.watch("slow".into(), pass), None);
         assert_eq!(watchdog.watch("hung".into(), || [pass(), pass()]), [None, Some("hung".into())]);
         assert_eq!(pass(), None);

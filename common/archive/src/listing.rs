@@ -9,7 +9,7 @@ use crate::{
     storage::{Kind, local},
 };
 
-/// The most scans in one archive.
+/// The most scans in one archive. A coordinator holds their list in memory.
 pub const MAX_FILES: usize = 50_000_000;
 
 /// Folders in which file servers and desktops keep thumbnails and deleted files.
@@ -54,8 +54,9 @@ impl Part {
     }
 
     fn range(self, length: usize) -> std::ops::Range<usize> {
-        let edge = |number: u32| (length as u64 * u64::from(number) / u64::from(self.of)) as usize;
-        edge(self.number - 1)..edge(self.number)
+        let [start, end] = [self.number - 1, self.number]
+            .map(|parts| (length as u64 * u64::from(parts) / u64::from(self.of)) as usize);
+        start..end
     }
 }
 
@@ -84,18 +85,14 @@ pub fn list(
         .collect::<Result<_, _>>()?;
     let root = common_folder(inputs, &kinds)?;
 
-    let mut found: Vec<(String, Option<Entry>)> = Vec::new();
-    let mut add = |file: Location, entry| {
-        if ductus_scan::is_candidate(name(&file)) {
-            found.extend(file.relative_to(&root).map(|path| (path.to_owned(), entry)));
-        }
-        if found.len() > MAX_FILES { Err(ArchiveError::TooManyFiles) } else { Ok(()) }
-    };
-    let enter = |folder: &Location| Some(folder) != exclude && !is_litter(name(folder));
+    let mut found = Vec::new();
     for (input, kind) in inputs.iter().zip(kinds) {
         match kind {
-            Kind::File(entry) => add(input.clone(), Some(entry))?,
-            Kind::Folder => input.walk(&enter, &mut add)?,
+            Kind::File(entry) => add_if_scan(&mut found, &root, input, Some(entry))?,
+            Kind::Folder => input.walk(
+                &|folder| Some(folder) != exclude && !is_litter(name(folder)),
+                &mut |file, entry| add_if_scan(&mut found, &root, &file, entry),
+            )?,
         }
     }
     found.par_sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -114,6 +111,21 @@ pub fn list(
         }))
     });
     Ok(Listing { files: files.collect::<Result<_, _>>()?, root })
+}
+
+/// Adds `file` to `found`, by its path below `root`, if its name is that of a scan.
+fn add_if_scan(
+    found: &mut Vec<(String, Option<Entry>)>,
+    root: &Location,
+    file: &Location,
+    entry: Option<Entry>,
+) -> Result<(), ArchiveError> {
+    if ductus_scan::is_candidate(name(file))
+        && let Some(path) = file.relative_to(root)
+    {
+        found.push((path.to_owned(), entry));
+    }
+    if found.len() > MAX_FILES { Err(ArchiveError::TooManyFiles) } else { Ok(()) }
 }
 
 fn name(location: &Location) -> &str {
@@ -146,7 +158,6 @@ pub fn read_list(list: &Location) -> Result<Vec<Location>, ArchiveError> {
         text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim().trim_matches('"'));
     let lines: Vec<(usize, &str)> =
         lines.enumerate().filter(|(_, line)| !line.is_empty()).collect();
-    let is_relative = |line: &str| !line.contains("://") && local::to_path(line).is_relative();
     let mut base = None;
     if let Some((_, first)) = lines.iter().find(|(_, line)| is_relative(line))
         && !Location::new(first).exists()?
@@ -169,7 +180,12 @@ pub fn read_list(list: &Location) -> Result<Vec<Location>, ArchiveError> {
             })
         })
         .collect();
+    // In order, so that the first bad line is the one that is named.
     located.into_iter().collect()
+}
+
+fn is_relative(line: &str) -> bool {
+    !line.contains("://") && local::to_path(line).is_relative()
 }
 
 #[cfg(all(test, unix))]

@@ -18,7 +18,9 @@ use crate::{ArchiveError, Location, storage::s3::Object};
 /// The lock's file. It stays when the job ends, and marks the folder as ours.
 pub(crate) const NAME: &str = ".ductus";
 const RELEASED: &[u8] = b"released\n";
+/// How often the holder rewrites the object in S3.
 const RENEWAL: Duration = Duration::from_secs(2);
+/// Five renewals, so that a slow request costs no lease, and a restart still waits only briefly.
 const EXPIRY: Duration = Duration::from_secs(10);
 /// How long a killed holder is given to finish dying.
 const GRACE: Duration = Duration::from_secs(2);
@@ -49,13 +51,13 @@ impl Lock {
             Some(path) => lock_file(&path, shared),
             None => lease(&location, shared),
         };
-        taken.map_err(|cause| explain(folder, cause))
+        taken.map_err(|cause| lock_error(folder, cause))
     }
 
     /// Fails if another job took over while this process was frozen or cut off.
     pub fn confirm(&self, folder: &Location) -> Result<(), ArchiveError> {
         let Self::Lease { lease, .. } = self else { return Ok(()) };
-        lease.replace(&token()).map_err(|cause| explain(folder, cause))
+        lease.replace(&renewal_contents()).map_err(|cause| lock_error(folder, cause))
     }
 }
 
@@ -71,7 +73,7 @@ pub fn is_held(folder: &Location) -> Result<bool, ArchiveError> {
     Ok(matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-fn explain(folder: &Location, cause: io::Error) -> ArchiveError {
+fn lock_error(folder: &Location, cause: io::Error) -> ArchiveError {
     match cause.kind() {
         io::ErrorKind::WouldBlock | io::ErrorKind::AlreadyExists => {
             ArchiveError::Locked(folder.clone())
@@ -98,6 +100,7 @@ fn lease(location: &Location, shared: bool) -> io::Result<Lock> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => (PutMode::Create, Vec::new()),
         other => other.map(|(contents, version)| (PutMode::Update(version), contents))?,
     };
+    // The holder is alive if the object changes before its lease would run out.
     let start = Instant::now();
     while mode != PutMode::Create && contents != RELEASED && start.elapsed() < EXPIRY {
         thread::sleep(RENEWAL / 4);
@@ -108,24 +111,25 @@ fn lease(location: &Location, shared: bool) -> io::Result<Lock> {
     if shared {
         return object.write(RELEASED).map(|()| Lock::Unguarded);
     }
-    let version = Mutex::new(object.write_if(&token(), mode)?);
+    let version = Mutex::new(object.write_if(&renewal_contents(), mode)?);
     let lease = Arc::new(Lease { location: location.clone(), version });
     let (stop, stopped) = mpsc::channel();
     let renewed = Arc::clone(&lease);
     thread::spawn(move || {
         while stopped.recv_timeout(RENEWAL) == Err(mpsc::RecvTimeoutError::Timeout) {
             // A failure that lasts is found by `confirm`.
-            let _ = renewed.replace(&token());
+            let _ = renewed.replace(&renewal_contents());
         }
     });
     Ok(Lock::Lease { lease, _stop: stop })
 }
 
 /// Contents that differ at each renewal, and say which process wrote them.
-fn token() -> Vec<u8> {
+fn renewal_contents() -> Vec<u8> {
     format!("{}{:?}\n", holder(), SystemTime::now()).into_bytes()
 }
 
+/// A random name for this process.
 fn holder() -> &'static str {
     static HOLDER: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
         format!("{:016x} ", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()))

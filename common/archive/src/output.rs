@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use ductus_model::Model;
 
 use crate::{
-    Archive, ArchiveError, FORMAT_VERSION, Location, Manifest, PageRecord, Shard, checksum, inert,
+    Archive, ArchiveError, Location, Manifest, PageRecord, Shard, checksum, inert,
     listing::is_litter,
     lock::{self, Lock},
-    manifest::{self, FORMAT, MANIFEST, MODEL, SHARDS},
+    manifest::{self, FORMAT, HASH_IN_NAME, MANIFEST, MODEL, SHARDS},
     storage::local::UNFINISHED,
 };
 
@@ -68,11 +68,12 @@ impl Output {
         records: &[PageRecord],
         shards: Vec<Shard>,
     ) -> Result<Manifest, ArchiveError> {
-        let (model_bytes, table) = (model.bytes(), manifest::table_bytes(records));
+        let model_bytes = model.bytes();
+        let table = manifest::table_bytes(records);
         let manifest = Manifest {
             format: FORMAT.into(),
-            format_version: FORMAT_VERSION,
-            model_hash: checksum(model_bytes),
+            format_version: manifest::format_version_for(model),
+            model_hash: model.hash().to_owned(),
             dimensions: model.dimensions(),
             pages: shards.iter().map(|shard| shard.rows).sum(),
             skipped: records.iter().filter(|record| record.skipped.is_some()).count(),
@@ -86,6 +87,8 @@ impl Output {
 
         self.lock.confirm(&self.location)?;
         self.update(&manifest.table_name(), &table)?;
+        // Two files cannot be replaced at once, so a new model first waits under another name,
+        // where readers of the new manifest find it.
         if self.location.join(MANIFEST).exists()? && !self.holds(MODEL, model_bytes)? {
             self.update(&manifest.waiting_model_name(), model_bytes)?;
             self.update(MANIFEST, &json)?;
@@ -93,7 +96,7 @@ impl Output {
         self.update(MODEL, model_bytes)?;
         self.write_skipped(records)?;
         self.update(MANIFEST, &json)?;
-        self.sweep(&manifest)?;
+        self.remove_unused(&manifest)?;
         Ok(manifest)
     }
 
@@ -106,16 +109,18 @@ impl Output {
         self.update(SKIPPED, &crate::shard::to_csv(std::iter::once(header).chain(rows)))
     }
 
+    /// Whether the file called `name` has just these bytes.
     fn holds(&self, name: &str, bytes: &[u8]) -> Result<bool, ArchiveError> {
         Ok(self.location.join(name).read_if_present()?.is_some_and(|found| found == bytes))
     }
 
+    /// Writes the file called `name`, unless it holds `bytes` already.
     fn update(&self, name: &str, bytes: &[u8]) -> Result<(), ArchiveError> {
         if self.holds(name, bytes)? { Ok(()) } else { self.location.join(name).write(bytes) }
     }
 
     /// Deletes the files that are named as ours are and that `manifest` does not need.
-    fn sweep(&self, manifest: &Manifest) -> Result<(), ArchiveError> {
+    fn remove_unused(&self, manifest: &Manifest) -> Result<(), ArchiveError> {
         let live: HashSet<&str> = manifest.shards.iter().map(|shard| shard.name.as_str()).collect();
         for name in self.shard_folder().names()? {
             let replaced = Shard::owner(&name).is_some_and(|owner| !live.contains(owner));
@@ -124,14 +129,9 @@ impl Output {
             }
         }
         for name in self.location.names()? {
-            let hashed = |prefix, suffix| {
-                let hash = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-                hash.is_some_and(|hash| {
-                    hash.len() == 16 && hash.bytes().all(|b| b.is_ascii_hexdigit())
-                })
-            };
-            let old_table = hashed("pages-", ".csv") && name != manifest.table_name();
-            if old_table || hashed("model-", ".safetensors") || name.starts_with(UNFINISHED) {
+            let is_old_table = is_hashed(&name, "pages-", ".csv") && name != manifest.table_name();
+            let is_waiting_model = is_hashed(&name, "model-", ".safetensors");
+            if is_old_table || is_waiting_model || name.starts_with(UNFINISHED) {
                 self.location.join(&name).remove()?;
             }
         }
@@ -141,4 +141,12 @@ impl Output {
         }
         Ok(())
     }
+}
+
+/// Whether `name` is the start of a hash between `prefix` and `suffix`.
+fn is_hashed(name: &str, prefix: &str, suffix: &str) -> bool {
+    let hash = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+    hash.is_some_and(|hash| {
+        hash.len() == HASH_IN_NAME && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+    })
 }

@@ -50,8 +50,8 @@ impl Archive {
 
     /// The model that made the vectors, checked against the manifest.
     pub fn model(&self) -> Result<Model, ArchiveError> {
-        let damaged = |cause| ArchiveError::damaged(&self.location.join(MODEL), cause);
-        Model::from_bytes(&self.model_bytes()?).map_err(damaged)
+        Model::from_bytes(&self.model_bytes()?)
+            .map_err(|cause| ArchiveError::damaged(&self.location.join(MODEL), cause))
     }
 
     /// The model's file, checked against the manifest.

@@ -7,8 +7,9 @@ use ductus_scan::{Scan, ScanError};
 
 use crate::{ArchiveError, Entry, Location};
 
-/// The largest scan that is read.
+/// The largest scan that is read. From S3 it has to fit into memory whole.
 pub const MAX_FILE: u64 = 16 << 30;
+/// About as many as a worker has tasks at once, each of which is in one or two volumes.
 const MOST_VOLUMES: usize = 8;
 
 /// A scan, or what is wrong with its contents.
@@ -39,7 +40,7 @@ struct Volume {
 }
 
 impl Default for Volumes {
-    /// For a command that has no memory budget.
+    /// For a caller that has no memory budget: what a worker with eight threads allows itself.
     fn default() -> Self {
         Self::new(1 << 30)
     }
@@ -68,8 +69,10 @@ impl Volumes {
     fn find(&self, file: &Location, entry: Entry) -> Arc<Volume> {
         let mut recent = self.recent.lock().expect("no holder panics");
         let known = recent.iter().position(|known| known.file == *file && known.entry == entry);
-        let new = || Arc::new(Volume { file: file.clone(), entry, scan: Mutex::default() });
-        let volume = known.and_then(|at| recent.remove(at)).unwrap_or_else(new);
+        let volume = match known.and_then(|at| recent.remove(at)) {
+            Some(volume) => volume,
+            None => Arc::new(Volume { file: file.clone(), entry, scan: Mutex::default() }),
+        };
         recent.truncate(MOST_VOLUMES - 1);
         let mut bytes = entry.bytes;
         recent.retain(|other| {

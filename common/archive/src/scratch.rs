@@ -1,7 +1,8 @@
 //! Checkpoints and cached descriptors: files that one release writes for itself.
 //!
 //! All of them can be made again, so a file that is missing, damaged or from another release
-//! simply reads as nothing.
+//! simply reads as nothing. They hold no names of fields, so a stored type may gain, lose or
+//! reorder fields only together with a new version number.
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -11,14 +12,18 @@ use crate::{ArchiveError, Location};
 pub fn encode<T: Serialize>(value: &T) -> Vec<u8> {
     let bytes = bincode::serde::encode_to_vec(value, bincode::config::standard());
     let mut bytes = bytes.expect("scratch values are plain data");
-    bytes.extend_from_slice(seal(&bytes).as_bytes());
+    bytes.extend_from_slice(release_checksum(&bytes).as_bytes());
     bytes
 }
 
 /// The value that [`encode`] made `bytes` from.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    let (body, _) = bytes.split_last_chunk().filter(|(body, found)| seal(body) == **found)?;
-    Some(bincode::serde::decode_from_slice(body, bincode::config::standard()).ok()?.0)
+    let (body, _) =
+        bytes.split_last_chunk().filter(|(body, found)| release_checksum(body) == **found)?;
+    let (value, length) =
+        bincode::serde::decode_from_slice(body, bincode::config::standard()).ok()?;
+    // Bytes left over mean that they were written for another type.
+    (length == body.len()).then_some(value)
 }
 
 /// The value in `file`.
@@ -26,6 +31,6 @@ pub fn load<T: DeserializeOwned>(file: &Location) -> Result<Option<T>, ArchiveEr
     Ok(file.read_if_present()?.and_then(|bytes| decode(&bytes)))
 }
 
-fn seal(body: &[u8]) -> blake3::Hash {
+fn release_checksum(body: &[u8]) -> blake3::Hash {
     blake3::Hasher::new().update(env!("CARGO_PKG_VERSION").as_bytes()).update(body).finalize()
 }

@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ArchiveError, Bytes, Location, Page, checksum};
 
+/// 80 bits of a hash, in hexadecimal, which no two of an archive's shards will share.
 const NAME_LENGTH: usize = 20;
+/// The header that NumPy's format gives a matrix.
+const HEADER_BYTES: usize = 128;
 
 /// What is needed to find a shard in its folder, and to check it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -62,10 +65,11 @@ impl Shard {
     /// Unless there is a page, and `vectors` has as many values for each.
     pub fn write(folder: &Location, pages: &[Row], vectors: &[f32]) -> Result<Self, ArchiveError> {
         let matrix = ArrayView2::from_shape((pages.len(), vectors.len() / pages.len()), vectors);
-        let mut npy = Vec::with_capacity(4 * vectors.len() + 128);
+        let mut npy = Vec::with_capacity(HEADER_BYTES + size_of_val(vectors));
         matrix.expect("a row for each page").write_npy(&mut npy).expect("memory takes every write");
         let csv = to_csv(pages);
-        let (npy_blake3, csv_blake3) = (checksum(&npy), checksum(&csv));
+        let npy_blake3 = checksum(&npy);
+        let csv_blake3 = checksum(&csv);
         let name = Self::name_for(&npy_blake3, &csv_blake3);
         let shard =
             Self { name, rows: pages.len(), bytes: npy.len() as u64, npy_blake3, csv_blake3 };
@@ -131,7 +135,7 @@ impl Shard {
         let view =
             view.filter(|v| v.nrows() == self.rows && !v.is_empty() && v.is_standard_layout());
         let (rows, dimensions) = view.ok_or(ArchiveError::DamagedShard(file))?.dim();
-        Ok(Vectors { start: bytes.len() - 4 * rows * dimensions, bytes, dimensions })
+        Ok(Vectors { start: bytes.len() - size_of::<f32>() * rows * dimensions, bytes, dimensions })
     }
 }
 
@@ -154,7 +158,9 @@ impl Vectors {
 
 pub(crate) fn to_csv<T: Serialize>(rows: impl IntoIterator<Item = T>) -> Vec<u8> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    rows.into_iter().for_each(|row| writer.serialize(row).expect("rows are flat records"));
+    for row in rows {
+        writer.serialize(row).expect("rows are flat records");
+    }
     writer.into_inner().expect("memory takes every write")
 }
 

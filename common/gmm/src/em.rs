@@ -221,7 +221,7 @@ mod tests {
         let error =
             Gmm::initialise(&[0.5; 30], 1, 32, 0, Floor::default()).unwrap_err().to_string();
         assert!(
-            error.contains("32 components on 30 descriptors") && error.contains("--components")
+            error.contains("32 components on 30 descriptors") && error.contains("fewer components")
         );
     }
 

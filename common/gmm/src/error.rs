@@ -6,7 +6,7 @@ pub enum GmmError {
     /// Fewer descriptors than components.
     #[error(
         "cannot train {components} components on {descriptors} descriptors: \
-         train on more pages, or lower --components"
+         train on more pages, or ask for fewer components"
     )]
     TooFewDescriptors {
         /// How many there were.

@@ -14,7 +14,7 @@ use unicode_normalization::UnicodeNormalization;
 
 pub use table::TableError;
 
-/// Where the labels come from. It parses from the value of a `--labels` option.
+/// Where the labels come from. It parses from a file's path, or from a rule as written below.
 #[derive(Clone, Debug)]
 pub enum Source {
     /// A CSV, TSV or white-space separated list of pages and their writers.

@@ -23,7 +23,7 @@ pub enum FileError {
     #[error("it is cut off, or is not a safetensors file ({0})")]
     Container(#[from] safetensors::SafeTensorError),
     /// A safetensors file that holds something else, such as a model.
-    #[error("it holds something else, not a {0} that `ductus train-network` wrote")]
+    #[error("it holds something else, not a {0} that ductus wrote")]
     Foreign(&'static str),
     /// The format is a later one.
     #[error("it has format {0}, and this ductus reads format {VERSION}: upgrade ductus")]

@@ -8,16 +8,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// A task fails for good after this many failures, once every worker has had a go at it.
+/// A task fails for good after this many failures, once every worker has had a go at it. A
+/// passing fault of the storage is over by then.
 const FAILURES: usize = 3;
-/// ... or after this many, in a large cluster.
+/// In a large cluster it fails after this many, so that not every worker has to try it.
 const MOST_FAILURES: usize = 12;
 /// A task that loses this many workers is no victim of chance.
 const MOST_LOSSES: u32 = 12;
 /// The pause before a worker retries what it failed itself, for each failure so far.
 const RETRY: Duration = Duration::from_millis(500);
-/// No task younger than this gets a spare copy.
-const LEAST_SPARE_AGE: Duration = Duration::from_secs(2);
+/// No task younger than this gets a backup: a second run on an idle worker, in case the first is
+/// stuck. Quick tasks vary too much for twice the slowest to mean anything.
+const LEAST_BACKUP_AGE: Duration = Duration::from_secs(2);
 
 pub type WorkerId = u64;
 /// Unique over all stages, so that a late report never counts for a later task.
@@ -26,12 +28,14 @@ pub type TaskId = u64;
 pub struct Table {
     lease: Duration,
     workers: BTreeMap<WorkerId, Worker>,
+    /// The id of this stage's first task.
     first_id: TaskId,
     tasks: Vec<Entry>,
     /// Tasks that are not done and that nobody holds.
     pending: BTreeSet<usize>,
     /// Tasks in the order in which they were leased, and when. Entries go stale.
     by_age: VecDeque<(usize, Instant)>,
+    /// The longest that a finished task of this stage took.
     slowest: Option<Duration>,
     /// Leases that ran out, over all stages.
     pub lost: u64,
@@ -39,66 +43,87 @@ pub struct Table {
 
 struct Worker {
     seen: Instant,
-    /// When each of its tasks was leased, and last renewed.
-    leases: BTreeMap<usize, (Instant, Instant)>,
-    /// The tasks that it did in this stage, and in the last one, whose data it may have cached.
+    /// By the task's index.
+    leases: BTreeMap<usize, Lease>,
+    /// The tasks that it did in this stage.
     completed: Vec<usize>,
-    familiar: Vec<usize>,
+    /// The tasks that it did in the last stage, if this one reads the same data.
+    cached: Vec<usize>,
+}
+
+struct Lease {
+    granted: Instant,
+    renewed: Instant,
 }
 
 #[derive(Clone, Default)]
 struct Entry {
     done: bool,
     started: bool,
-    careful: bool,
+    suspect: bool,
+    /// The workers that have a lease on it: two while it has a backup.
     holders: u8,
+    /// Its leases that ran out.
     losses: u32,
+    /// Who reported a failure, and when.
     failures: Vec<(WorkerId, Instant)>,
 }
 
-/// A lease.
+/// A lease, as its worker gets it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grant {
     pub id: TaskId,
     pub index: usize,
     /// Whether an earlier attempt vanished or hangs.
-    pub careful: bool,
+    pub suspect: bool,
     /// Whether it is the task's first.
-    pub first: bool,
+    pub is_first: bool,
 }
 
 impl Table {
     pub fn new(lease: Duration, first_id: TaskId) -> Self {
-        let (workers, tasks, pending, by_age) = Default::default();
-        Self { lease, workers, first_id, tasks, pending, by_age, slowest: None, lost: 0 }
+        Self {
+            lease,
+            workers: BTreeMap::new(),
+            first_id,
+            tasks: Vec::new(),
+            pending: BTreeSet::new(),
+            by_age: VecDeque::new(),
+            slowest: None,
+            lost: 0,
+        }
     }
 
     /// Starts a stage with one task for each flag. If it `repeats` the last stage's data, workers
     /// get the tasks that they had before, where they can.
-    pub fn begin(&mut self, careful: impl IntoIterator<Item = bool>, repeats: bool) {
+    pub fn begin(&mut self, suspect: impl IntoIterator<Item = bool>, repeats: bool) {
         self.first_id += self.tasks.len() as u64;
         self.tasks =
-            careful.into_iter().map(|careful| Entry { careful, ..Entry::default() }).collect();
+            suspect.into_iter().map(|suspect| Entry { suspect, ..Entry::default() }).collect();
         self.pending = (0..self.tasks.len()).collect();
         self.by_age.clear();
         self.slowest = None;
         for worker in self.workers.values_mut() {
             worker.leases.clear();
-            worker.familiar = std::mem::take(&mut worker.completed);
-            worker.familiar.retain(|_| repeats);
+            let completed = std::mem::take(&mut worker.completed);
+            worker.cached = if repeats { completed } else { Vec::new() };
         }
     }
 
     pub fn join(&mut self, worker: WorkerId, now: Instant) {
-        let (leases, completed, familiar) = Default::default();
-        self.workers.insert(worker, Worker { seen: now, leases, completed, familiar });
+        let member = Worker {
+            seen: now,
+            leases: BTreeMap::new(),
+            completed: Vec::new(),
+            cached: Vec::new(),
+        };
+        self.workers.insert(worker, member);
     }
 
     /// Takes back a worker's tasks, with no blame on them.
     pub fn leave(&mut self, worker: WorkerId) {
-        for index in
-            self.workers.remove(&worker).into_iter().flat_map(|gone| gone.leases.into_keys())
-        {
+        let Some(gone) = self.workers.remove(&worker) else { return };
+        for index in gone.leases.into_keys() {
             self.release(index);
         }
     }
@@ -120,10 +145,9 @@ impl Table {
         let worker = self.workers.get_mut(&worker)?;
         worker.seen = now;
         for id in open {
-            worker
-                .leases
-                .entry((id - self.first_id) as usize)
-                .and_modify(|(_, renewed)| *renewed = now);
+            if let Some(lease) = worker.leases.get_mut(&((id - self.first_id) as usize)) {
+                lease.renewed = now;
+            }
         }
         Some(unneeded)
     }
@@ -144,34 +168,31 @@ impl Table {
         let index = match self.next_pending(worker, now) {
             Some(index) => index,
             None if busy => return None,
-            None => self.spare(worker, now)?,
+            None => self.backup(worker, now)?,
         };
         self.pending.remove(&index);
         self.by_age.push_back((index, now));
-        self.workers.get_mut(&worker)?.leases.insert(index, (now, now));
+        self.workers.get_mut(&worker)?.leases.insert(index, Lease { granted: now, renewed: now });
         let entry = &mut self.tasks[index];
         entry.holders += 1;
-        let first = !std::mem::replace(&mut entry.started, true);
-        let careful = entry.careful || entry.holders > 1;
-        Some(Grant { id: self.first_id + index as u64, index, careful, first })
+        let is_first = !entry.started;
+        entry.started = true;
+        let suspect = entry.suspect || entry.holders > 1;
+        Some(Grant { id: self.first_id + index as u64, index, suspect, is_first })
     }
 
     fn next_pending(&mut self, worker: WorkerId, now: Instant) -> Option<usize> {
-        let familiar = &mut self.workers.get_mut(&worker)?.familiar;
-        // Others' familiar tasks go from their back, so strangers start at the front.
-        let familiar =
-            std::iter::from_fn(|| familiar.pop()).find(|index| self.pending.contains(index));
-        familiar
-            .iter()
-            .chain(&self.pending)
-            .copied()
-            .find(|&index| self.may_try(worker, index, now))
+        let cached = &mut self.workers.get_mut(&worker)?.cached;
+        // Each worker takes its cached tasks from the back, and others' from the front, so that
+        // they take each other's as late as they can.
+        let cached = std::iter::from_fn(|| cached.pop()).find(|index| self.pending.contains(index));
+        cached.iter().chain(&self.pending).copied().find(|&index| self.may_try(worker, index, now))
     }
 
     /// The oldest task that has run suspiciously long with one holder.
-    fn spare(&mut self, worker: WorkerId, now: Instant) -> Option<usize> {
+    fn backup(&mut self, worker: WorkerId, now: Instant) -> Option<usize> {
         self.by_age.retain(|&(index, _)| self.tasks[index].holders > 0);
-        let age = self.slowest.map_or(self.lease, |slowest| (2 * slowest).max(LEAST_SPARE_AGE));
+        let age = self.slowest.map_or(self.lease, |slowest| (2 * slowest).max(LEAST_BACKUP_AGE));
         let old = self.by_age.iter().take_while(|&&(_, since)| now.duration_since(since) >= age);
         old.map(|&(index, _)| index)
             .find(|&i| self.tasks[i].holders == 1 && self.may_try(worker, i, now))
@@ -195,13 +216,15 @@ impl Table {
         let mut others = self.tasks[index].holders;
         if let Some(worker) = self.workers.get_mut(&worker) {
             worker.completed.push(index);
-            if let Some((since, _)) = worker.leases.remove(&index) {
-                self.slowest = self.slowest.max(Some(now.duration_since(since)));
+            if let Some(lease) = worker.leases.remove(&index) {
+                self.slowest = self.slowest.max(Some(now.duration_since(lease.granted)));
                 others -= 1;
             }
         }
         if others > 0 {
-            self.workers.values_mut().for_each(|worker| _ = worker.leases.remove(&index));
+            for worker in self.workers.values_mut() {
+                worker.leases.remove(&index);
+            }
         }
         self.pending.remove(&index);
         self.tasks[index] = Entry { done: true, ..Entry::default() };
@@ -223,22 +246,22 @@ impl Table {
     /// Ends the leases and memberships that were not renewed in time. Returns the workers that are
     /// gone, and a task that has lost too many.
     pub fn expire(&mut self, now: Instant) -> (Vec<WorkerId>, Option<usize>) {
-        let lease = self.lease;
-        let late = move |then: Instant| now.duration_since(then) > lease;
         let mut orphans = Vec::new();
         for worker in self.workers.values_mut() {
-            let gone = late(worker.seen);
-            let ended = worker.leases.extract_if(.., |_, &mut (_, renewed)| gone || late(renewed));
+            let is_gone = now - worker.seen > self.lease;
+            let ended = worker
+                .leases
+                .extract_if(.., |_, lease| is_gone || now - lease.renewed > self.lease);
             orphans.extend(ended.map(|(index, _)| index));
         }
         for &index in &orphans {
             self.release(index);
-            self.tasks[index].careful = true;
+            self.tasks[index].suspect = true;
             self.tasks[index].losses += 1;
             self.lost += 1;
         }
-        let gone =
-            self.workers.extract_if(.., |_, worker| late(worker.seen)).map(|(id, _)| id).collect();
+        let gone = self.workers.extract_if(.., |_, worker| now - worker.seen > self.lease);
+        let gone = gone.map(|(id, _)| id).collect();
         (gone, orphans.into_iter().find(|&index| self.tasks[index].losses >= MOST_LOSSES))
     }
 

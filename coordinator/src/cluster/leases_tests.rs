@@ -9,7 +9,8 @@ const LEASE: Duration = Duration::from_secs(30);
 const SECOND: Duration = Duration::from_secs(1);
 
 fn table(tasks: usize, workers: u64) -> (Table, Instant) {
-    let (mut table, now) = (Table::new(LEASE, 100), Instant::now());
+    let mut table = Table::new(LEASE, 100);
+    let now = Instant::now();
     (0..workers).for_each(|worker| table.join(worker, now));
     table.begin(vec![false; tasks], false);
     (table, now)
@@ -50,7 +51,9 @@ proptest! {
         events in prop::collection::vec(event(), 0..90),
     ) {
         let (mut table, mut now) = table(tasks, 2);
-        let (mut grants, mut counted, mut stage) = (Vec::new(), vec![0; tasks], 0);
+        let mut grants = Vec::new();
+        let mut counted = vec![0; tasks];
+        let mut stage = 0;
         for event in events {
             match event {
                 Event::Join(worker) if table.held(worker).is_none() => table.join(worker, now),
@@ -84,7 +87,8 @@ proptest! {
                 }
                 Event::NextStage => {
                     table.begin(vec![false; tasks], true);
-                    (counted, stage) = (vec![0; tasks], stage + 1);
+                    counted = vec![0; tasks];
+                    stage += 1;
                 }
                 _ => {}
             }
@@ -111,10 +115,10 @@ fn only_a_vanished_worker_makes_a_task_suspect() {
     let (mut table, now) = table(1, 2);
     table.grant(0, now).unwrap();
     table.leave(0);
-    assert!(!table.grant(1, now).unwrap().careful);
+    assert!(!table.grant(1, now).unwrap().suspect);
     assert_eq!(table.expire(now + LEASE + SECOND), (vec![1], None));
     table.join(2, now);
-    assert!(table.grant(2, now).unwrap().careful);
+    assert!(table.grant(2, now).unwrap().suspect);
 }
 
 #[test]
@@ -127,7 +131,7 @@ fn a_lease_whose_reply_was_lost_runs_out_while_its_worker_lives() {
 }
 
 #[test]
-fn an_idle_worker_gets_a_spare_of_the_oldest_slow_task() {
+fn an_idle_worker_gets_a_backup_of_the_oldest_slow_task() {
     let (mut table, now) = table(3, 3);
     let grants = [0, 1, 2].map(|worker| table.grant(worker, now).unwrap());
     table.complete(2, grants[2].id, now + 3 * SECOND);

@@ -2,10 +2,12 @@
 
 mod leases;
 mod metrics;
+mod options;
 mod pool;
 mod server;
 mod service;
 
-pub(crate) use pool::{Ledger, Pool, Refusal, Stage};
+pub use options::Options;
+pub(crate) use pool::{Pool, Refusal, Stage, StageHooks};
 pub use pool::{STATUS_FILE, Watch};
 pub(crate) use server::Server;

@@ -13,21 +13,28 @@ use prost::bytes::Bytes;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::leases::{Table, WorkerId};
-use crate::{JobError, Options};
+use super::{
+    leases::{Table, WorkerId},
+    options::Options,
+};
+use crate::error::JobError;
 
 /// Where, in the output folder, a running job keeps its [`wire::JobStatus`] as JSON.
 pub const STATUS_FILE: &str = "work/status.json";
 
+/// How often leases are checked, and so how soon a stop is noticed.
 const TICK: Duration = Duration::from_millis(100);
+/// Often enough for a person who watches, and seldom enough for a bucket.
 const STATUS_INTERVAL: Duration = Duration::from_secs(2);
-/// How long a job without workers keeps quiet about it.
-const QUIET: Duration = Duration::from_secs(5);
+/// How long a job without workers keeps quiet about it, since they take a moment to start.
+const QUIET_WAIT: Duration = Duration::from_secs(5);
 
-/// The job's say in a stage's leases and reports. Its methods may block.
-pub(crate) trait Ledger: Send + Sync {
+/// What the job does when a task starts and when it is reported. These methods may block.
+pub(crate) trait StageHooks: Send + Sync {
     /// Called before a task is handed out for the first time.
-    fn start(&self, task: &Task) -> Result<(), ArchiveError>;
+    fn start(&self, _task: &Task) -> Result<(), ArchiveError> {
+        Ok(())
+    }
 
     /// Checks an outcome and keeps it safe, before it counts.
     fn accept(&self, task: &Task, outcome: &Outcome) -> Result<(), Refusal>;
@@ -50,24 +57,25 @@ impl From<ArchiveError> for Refusal {
 /// Tasks that may run in any order, and that all end before the job goes on.
 pub(crate) struct Stage {
     pub tasks: Vec<Task>,
-    /// For each task, whether it is already under suspicion.
-    pub careful: Vec<bool>,
+    /// For each task, whether it may have crashed a process before.
+    pub suspect: Vec<bool>,
     /// The file of the model that the tasks name.
     pub model: Bytes,
-    /// Whether the tasks read what those of the last stage read.
+    /// Whether the tasks read what those of the last stage read, which workers may have cached.
     pub repeats: bool,
-    pub ledger: Box<dyn Ledger>,
+    pub hooks: Box<dyn StageHooks>,
 }
 
 /// A task's index and outcome, or the end of the job.
 pub(super) type Event = Result<(usize, Outcome), JobError>;
 
+/// The job's workers, and the stage that they are working on.
 pub(crate) struct Pool {
     state: Mutex<State>,
     /// Wakes workers that wait for a task.
-    pub(super) news: Notify,
+    pub(super) work_changed: Notify,
     pub(super) lease: Duration,
-    patience: Duration,
+    wait: Duration,
     pub(super) shard_folder: Location,
     pub(super) work_folder: Location,
     status_file: Option<Location>,
@@ -79,10 +87,14 @@ pub(super) struct State {
     pub members: BTreeMap<WorkerId, Member>,
     pub stage: Option<(Arc<Stage>, mpsc::Sender<Event>)>,
     pub ending: Option<wire::Ending>,
+    /// Sets of files. A worker must see one of each to join.
     pub visible: Vec<Vec<Location>>,
     pub status: wire::JobStatus,
-    /// When the status's stage began, and how much of it was done before.
-    began: (Instant, u64),
+    /// When the status's stage began.
+    began: Instant,
+    /// How much of that stage an earlier run did.
+    done_earlier: u64,
+    /// When the status file was last written.
     published: Instant,
 }
 
@@ -94,6 +106,7 @@ pub(super) struct Member {
 
 /// A number that no earlier coordinator of this job is likely to have used.
 pub(super) fn fresh_id() -> u64 {
+    // Halved, so that counting tasks up from it cannot overflow.
     RandomState::new().hash_one(()) >> 1
 }
 
@@ -107,14 +120,15 @@ impl Pool {
             ending: None,
             visible: vec![vec![output.marker()]],
             status: wire::JobStatus::default(),
-            began: (Instant::now(), 0),
+            began: Instant::now(),
+            done_earlier: 0,
             published: Instant::now(),
         };
         Self {
             state: Mutex::new(state),
-            news: Notify::new(),
+            work_changed: Notify::new(),
             lease: options.lease,
-            patience: options.patience,
+            wait: options.wait,
             shard_folder: output.shard_folder(),
             work_folder: output.work_folder(),
             status_file: alone.then(|| output.location().join(STATUS_FILE)),
@@ -134,10 +148,13 @@ impl Pool {
     /// Names what the job is doing: `total` of `unit`, of which `done` were done by an earlier run.
     pub fn announce(&self, stage: &str, unit: &str, done: u64, total: u64) {
         let mut state = self.state();
-        state.began = (Instant::now(), done);
-        let status = &mut state.status;
-        (status.stage, status.unit) = (stage.into(), unit.into());
-        (status.done, status.total, status.skipped) = (done, total, 0);
+        state.began = Instant::now();
+        state.done_earlier = done;
+        state.status.stage = stage.into();
+        state.status.unit = unit.into();
+        state.status.done = done;
+        state.status.total = total;
+        state.status.skipped = 0;
     }
 
     /// Names a step that the coordinator does alone.
@@ -157,20 +174,22 @@ impl Pool {
         stage: Stage,
         mut reduce: impl FnMut(&Task, Outcome) -> Result<u64, JobError>,
     ) -> Result<(), JobError> {
-        let (stage, (sender, events)) = (Arc::new(stage), mpsc::channel());
+        let stage = Arc::new(stage);
+        let (sender, events) = mpsc::channel();
         {
             let mut state = self.state();
-            state.table.begin(stage.careful.iter().copied(), stage.repeats);
+            state.table.begin(stage.suspect.iter().copied(), stage.repeats);
             state.stage = Some((Arc::clone(&stage), sender));
         }
-        self.news.notify_waiters();
+        self.work_changed.notify_waiters();
 
-        let mut vigil = Vigil { ticked: Instant::now(), attended: Instant::now(), warned: false };
+        let mut timers =
+            Timers { ticked: Instant::now(), had_worker: Instant::now(), warned: false };
         let mut left = stage.tasks.len();
         while left > 0 {
-            self.go_on()?;
-            if vigil.ticked.elapsed() >= TICK {
-                self.tick(&stage, &mut vigil)?;
+            self.check_stop()?;
+            if timers.ticked.elapsed() >= TICK {
+                self.tick(&stage, &mut timers)?;
             }
             let Ok(event) = events.recv_timeout(TICK) else { continue };
             let (index, outcome) = event?;
@@ -187,19 +206,20 @@ impl Pool {
     }
 
     /// Fails once the job has been told to stop.
-    pub fn go_on(&self) -> Result<(), JobError> {
+    pub fn check_stop(&self) -> Result<(), JobError> {
         if self.stop.is_cancelled() { Err(JobError::Stopped) } else { Ok(()) }
     }
 
-    fn tick(&self, stage: &Stage, vigil: &mut Vigil) -> Result<(), JobError> {
+    /// Ends the leases that ran out, gives up if nobody can do the work, and publishes the status.
+    fn tick(&self, stage: &Stage, timers: &mut Timers) -> Result<(), JobError> {
         let now = Instant::now();
-        vigil.ticked = now;
+        timers.ticked = now;
         let mut state = self.state();
-        let (gone, hopeless) = state.table.expire(now);
+        let (gone, keeps_crashing) = state.table.expire(now);
         for member in gone.iter().filter_map(|worker| state.members.remove(worker)) {
             tracing::warn!("worker {} went silent; its tasks go to others", member.name);
         }
-        if let Some(index) = hopeless {
+        if let Some(index) = keeps_crashing {
             let pages = &stage.tasks[index].pages;
             let ends = pages.first().zip(pages.last());
             let what =
@@ -207,14 +227,13 @@ impl Pool {
             return Err(JobError::TaskLost(what.unwrap_or("one of the EM tasks".into())));
         }
         if !state.members.is_empty() {
-            (vigil.attended, vigil.warned) = (now, false);
-        } else if now - vigil.attended >= self.patience {
-            return Err(JobError::NoWorkers(self.patience));
-        } else if now - vigil.attended >= QUIET && !std::mem::replace(&mut vigil.warned, true) {
-            tracing::warn!(
-                "there is no worker; waiting up to {} s for one",
-                self.patience.as_secs()
-            );
+            timers.had_worker = now;
+            timers.warned = false;
+        } else if now - timers.had_worker >= self.wait {
+            return Err(JobError::NoWorkers(self.wait));
+        } else if now - timers.had_worker >= QUIET_WAIT && !timers.warned {
+            timers.warned = true;
+            tracing::warn!("there is no worker; waiting up to {} s for one", self.wait.as_secs());
         }
         if now - state.published >= STATUS_INTERVAL {
             state.published = now;
@@ -232,9 +251,9 @@ impl Pool {
 
     pub(super) fn status(&self) -> wire::JobStatus {
         let state = self.state();
-        let (since, before) = state.began;
-        let per_second =
-            (state.status.done - before) as f64 / since.elapsed().as_secs_f64().max(1e-3);
+        // Never zero, which a coarse clock could give.
+        let seconds = state.began.elapsed().as_secs_f64().max(1e-3);
+        let per_second = (state.status.done - state.done_earlier) as f64 / seconds;
         let left = state.status.total.saturating_sub(state.status.done) as f64;
         let workers = state.members.iter().map(|(&id, member)| wire::WorkerStatus {
             name: member.name.clone(),
@@ -253,19 +272,21 @@ impl Pool {
     /// Tells the workers that the job is over, and gives them `grace` to hear it.
     pub async fn end(&self, error: Option<String>, grace: Duration) {
         self.state().ending = Some(wire::Ending { error });
-        self.news.notify_waiters();
+        self.work_changed.notify_waiters();
         let start = Instant::now();
         while !self.state().members.is_empty() && start.elapsed() < grace {
+            // Short, since every job ends with this wait.
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
     }
 }
 
 /// What the job's thread remembers between ticks.
-struct Vigil {
+struct Timers {
     ticked: Instant,
     /// When there last was a worker.
-    attended: Instant,
+    had_worker: Instant,
+    /// Whether the log says that there has been none since.
     warned: bool,
 }
 

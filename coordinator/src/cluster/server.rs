@@ -1,4 +1,4 @@
-//! The doors to the service: a pipe within the process, and a socket if one was asked for.
+//! The ways to reach the service: a pipe within the process, and a socket if one was asked for.
 
 use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
@@ -19,23 +19,26 @@ use tonic::{
     transport::{self, ServerTlsConfig, server::TcpIncoming},
 };
 
-use super::{Pool, metrics, service::Service};
-use crate::JobError;
+use super::{metrics, pool::Pool, service::Service};
+use crate::error::JobError;
 
+/// Pings find a connection that was cut. The same time bounds a TLS handshake that never ends.
 const KEEPALIVE: Duration = Duration::from_secs(20);
+/// Reports run to megabytes, and HTTP/2's default would cut them into frames of 16 kB.
+const FRAME_BYTES: u32 = 1 << 18;
 
 /// Serves until it is dropped.
 pub(crate) struct Server {
     pub dialer: Dialer,
     pub address: Option<SocketAddr>,
-    doors: JoinSet<Result<(), transport::Error>>,
+    transports: JoinSet<Result<(), transport::Error>>,
 }
 
 fn builder() -> transport::Server {
     transport::Server::builder()
         .initial_stream_window_size(WINDOW)
         .initial_connection_window_size(WINDOW)
-        .max_frame_size(1 << 18)
+        .max_frame_size(FRAME_BYTES)
 }
 
 fn routes(pool: &Arc<Pool>, in_process: bool) -> Routes {
@@ -48,20 +51,19 @@ impl Server {
     pub fn new(pool: &Arc<Pool>) -> Self {
         let (pipe, streams) = mpsc::unbounded_channel();
         let streams = UnboundedReceiverStream::new(streams).map(Ok::<_, io::Error>);
-        let mut doors = JoinSet::new();
-        doors.spawn(builder().add_routes(routes(pool, true)).serve_with_incoming(streams));
-        Self { dialer: Dialer::InProcess(pipe), address: None, doors }
+        let mut transports = JoinSet::new();
+        transports.spawn(builder().add_routes(routes(pool, true)).serve_with_incoming(streams));
+        Self { dialer: Dialer::InProcess(pipe), address: None, transports }
     }
 
     /// Binds `address`, unless other machines could reach it and it will not be `protected`.
     pub async fn bind(address: &str, protected: bool) -> Result<TcpListener, JobError> {
-        let failure = |cause| JobError::Listen { address: address.to_owned(), cause };
         let sockets: Vec<SocketAddr> =
-            tokio::net::lookup_host(address).await.map_err(failure)?.collect();
+            tokio::net::lookup_host(address).await.map_err(cannot_listen(address))?.collect();
         if !protected && !sockets.iter().all(|socket| socket.ip().is_loopback()) {
             return Err(JobError::Unprotected(address.to_owned()));
         }
-        TcpListener::bind(&sockets[..]).await.map_err(failure)
+        TcpListener::bind(&sockets[..]).await.map_err(cannot_listen(address))
     }
 
     /// Serves the workers, the health service and `/metrics` on `listener`.
@@ -77,10 +79,12 @@ impl Server {
         if let Some(path) = join_file {
             let file = advertise(path, address)?;
             let tls = ServerTlsConfig::new().identity(file.identity(path)?).timeout(KEEPALIVE);
-            builder = builder.tls_config(tls).map_err(|error| JobError::Listen {
-                address: address.to_string(),
-                cause: io::Error::other(format!("{}: {}", path.display(), describe(&error))),
-            })?;
+            builder = builder
+                .tls_config(tls)
+                .map_err(|error| {
+                    io::Error::other(format!("{}: {}", path.display(), describe(&error)))
+                })
+                .map_err(cannot_listen(&address.to_string()))?;
             secret = Some(blake3::hash(file.authorization().as_bytes()));
         }
 
@@ -91,11 +95,15 @@ impl Server {
         let (_, health) = tonic_health::server::health_reporter();
         let routes = Routes::from(guarded).add_service(health);
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-        self.doors
+        self.transports
             .spawn(builder.accept_http1(true).add_routes(routes).serve_with_incoming(incoming));
         self.address = Some(address);
         Ok(())
     }
+}
+
+fn cannot_listen(address: &str) -> impl FnOnce(io::Error) -> JobError {
+    move |cause| JobError::Listen { address: address.to_owned(), cause }
 }
 
 async fn scrape(State(pool): State<Arc<Pool>>) -> impl IntoResponse {
@@ -122,12 +130,19 @@ async fn guard(
 /// Makes sure of the join file, and notes in it where workers find us.
 fn advertise(path: &Path, bound: SocketAddr) -> Result<JoinFile, JobError> {
     let mut file = JoinFile::read_or_create(path)?;
-    let address = match bound.ip().is_unspecified() {
-        true => format!("{}:{}", gethostname::gethostname().display(), bound.port()),
-        false => bound.to_string(),
+    let address = if bound.ip().is_unspecified() {
+        format!("{}:{}", gethostname::gethostname().display(), bound.port())
+    } else {
+        bound.to_string()
     };
-    if file.address.replace(address) != file.address && file.write(path).is_err() {
-        tracing::info!("{} is read-only, so workers need --coordinator as well", path.display());
+    if file.address.as_ref() != Some(&address) {
+        file.address = Some(address);
+        if file.write(path).is_err() {
+            let path = path.display();
+            tracing::info!(
+                "{path} is read-only, so workers need the coordinator's address as well"
+            );
+        }
     }
     Ok(file)
 }

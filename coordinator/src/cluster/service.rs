@@ -14,17 +14,21 @@ use tokio::task::spawn_blocking;
 use tonic::{Request, Response, Status};
 
 use super::{
-    Pool, Refusal, Stage,
     leases::{Grant, TaskId, WorkerId},
-    pool::{Event, Member, fresh_id},
+    pool::{Event, Member, Pool, Refusal, Stage, fresh_id},
 };
-use crate::JobError;
+use crate::error::JobError;
 
-/// How long a call for a task is kept waiting, and how often it looks for a spare one meanwhile.
+/// How long a call for a task is kept waiting. It is below the idle limits of common proxies.
 const LONG_POLL: Duration = Duration::from_secs(10);
+/// How often a waiting call looks again. Nothing wakes it when a task becomes due for a backup.
 const RECHECK: Duration = Duration::from_millis(250);
+/// A model is sent in pieces, so that each worker's download holds little memory here.
 const MODEL_PIECE: usize = 1 << 20;
+/// So many that a few late heartbeats cost no lease.
 const HEARTBEATS_PER_LEASE: u32 = 10;
+/// A worker's name goes into the log, so it is cut to a line's length.
+const LONGEST_NAME: usize = 100;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -34,28 +38,33 @@ pub struct Service {
     pub in_process: bool,
 }
 
+/// The answer to a call for a task.
 enum Offer {
     Task(Grant, Arc<Stage>, mpsc::Sender<Event>),
     Ending(wire::Ending),
     Nothing,
 }
 
-fn stranger() -> Status {
+fn unknown_worker() -> Status {
     Status::not_found("the coordinator has restarted, or gave this worker up")
+}
+
+/// The first of these files that is there. A scan that has been removed must not shut workers out.
+fn first_present(choice: &[Location]) -> Option<String> {
+    let present = choice.iter().find(|location| location.exists().unwrap_or(false));
+    present.or(choice.first()).map(ToString::to_string)
 }
 
 impl Service {
     fn offer(&self, worker: WorkerId) -> Result<Offer, Status> {
-        let (mut state, now) = (self.pool.state(), Instant::now());
+        let mut state = self.pool.state();
         if let Some(ending) = &state.ending {
             return Ok(Offer::Ending(ending.clone()));
         }
-        state.table.held(worker).ok_or_else(stranger)?;
+        state.table.held(worker).ok_or_else(unknown_worker)?;
         let Some((stage, events)) = state.stage.clone() else { return Ok(Offer::Nothing) };
-        Ok(state
-            .table
-            .grant(worker, now)
-            .map_or(Offer::Nothing, |grant| Offer::Task(grant, stage, events)))
+        let grant = state.table.grant(worker, Instant::now());
+        Ok(grant.map_or(Offer::Nothing, |grant| Offer::Task(grant, stage, events)))
     }
 
     /// Ends a lease in failure, and the job if its task is hopeless.
@@ -77,7 +86,7 @@ impl Service {
 impl wire::coordinator_server::Coordinator for Service {
     async fn join(&self, request: Request<wire::JoinRequest>) -> Reply<wire::JoinReply> {
         let wire::JoinRequest { version, name, threads } = request.into_inner();
-        let name: String = name.chars().filter(|c| !c.is_control()).take(100).collect();
+        let name: String = name.chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect();
         if version != VERSION {
             let refusal =
                 format!("the coordinator is ductus {VERSION} and worker {name} is {version:?}");
@@ -87,17 +96,13 @@ impl wire::coordinator_server::Coordinator for Service {
         if !self.in_process {
             tracing::info!("Worker {name} joined (threads: {threads})");
         }
-        // A scan that has been removed since must not shut workers out.
         let choices = self.pool.state().visible.clone();
         let visible = spawn_blocking(move || {
-            let choose = |choice: &Vec<Location>| {
-                let present = choice.iter().find(|location| location.exists().unwrap_or(false));
-                present.or(choice.first()).map(ToString::to_string)
-            };
-            choices.iter().filter_map(choose).collect()
+            choices.iter().filter_map(|choice| first_present(choice)).collect()
         });
         let visible = visible.await.expect("looking does not panic");
-        let (worker, mut state) = (fresh_id(), self.pool.state());
+        let worker = fresh_id();
+        let mut state = self.pool.state();
         state.table.join(worker, Instant::now());
         state.members.insert(worker, Member { name, threads, in_process: self.in_process });
         Ok(Response::new(wire::JoinReply {
@@ -110,25 +115,26 @@ impl wire::coordinator_server::Coordinator for Service {
     }
 
     async fn next(&self, request: Request<wire::WorkerId>) -> Reply<wire::NextReply> {
-        let (worker, start) = (request.into_inner().worker, Instant::now());
+        let worker = request.into_inner().worker;
+        let start = Instant::now();
         let next = loop {
-            // Made before looking, so that no news slips in between.
-            let news = self.pool.news.notified();
+            // Made before looking, so that no change slips in between.
+            let changed = self.pool.work_changed.notified();
             match self.offer(worker)? {
                 Offer::Ending(ending) => break Some(Next::Ending(ending)),
-                Offer::Task(Grant { id, index, careful, first }, stage, events) => {
+                Offer::Task(Grant { id, index, suspect, is_first }, stage, events) => {
                     let task = spawn_blocking(move || {
-                        if first && let Err(error) = stage.ledger.start(&stage.tasks[index]) {
+                        if is_first && let Err(error) = stage.hooks.start(&stage.tasks[index]) {
                             let _ = events.send(Err(error.into()));
                         }
                         stage.tasks[index].clone().into()
                     });
                     let task =
                         Some(task.await.map_err(|error| Status::internal(error.to_string()))?);
-                    break Some(Next::Assignment(wire::Assignment { id, careful, task }));
+                    break Some(Next::Assignment(wire::Assignment { id, suspect, task }));
                 }
                 Offer::Nothing if start.elapsed() >= LONG_POLL => break None,
-                Offer::Nothing => drop(tokio::time::timeout(RECHECK, news).await),
+                Offer::Nothing => drop(tokio::time::timeout(RECHECK, changed).await),
             }
         };
         Ok(Response::new(wire::NextReply { next }))
@@ -140,7 +146,7 @@ impl wire::coordinator_server::Coordinator for Service {
     ) -> Reply<wire::HeartbeatReply> {
         let wire::HeartbeatRequest { worker, running } = request.into_inner();
         let cancel = self.pool.state().table.renew(worker, &running, Instant::now());
-        Ok(Response::new(wire::HeartbeatReply { cancel: cancel.ok_or_else(stranger)? }))
+        Ok(Response::new(wire::HeartbeatReply { cancel: cancel.ok_or_else(unknown_worker)? }))
     }
 
     async fn report(&self, request: Request<wire::ReportRequest>) -> Reply<wire::Empty> {
@@ -162,7 +168,7 @@ impl wire::coordinator_server::Coordinator for Service {
             let task = &stage.tasks[index];
             let outcome =
                 Outcome::answering(task, message).map_err(|e| Refusal::Invalid(e.to_string()))?;
-            stage.ledger.accept(task, &outcome).map(|()| outcome)
+            stage.hooks.accept(task, &outcome).map(|()| outcome)
         });
         match accepted.await.map_err(|error| Status::internal(error.to_string()))? {
             Ok(outcome) => {

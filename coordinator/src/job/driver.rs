@@ -1,73 +1,128 @@
 //! The whole job, in order.
 //!
-//! Every step first looks for what earlier runs left, so starting, resuming and updating are this
+//! Every stage first looks for what earlier runs left, so starting, resuming and updating are this
 //! one path.
 
-use std::{cell::RefCell, collections::HashSet};
-
-use ductus_archive::{Location, Output, Page, PageRecord, Skipped};
+use ductus_model::Model;
 
 use super::{
-    Job, ModelSource, Scope, Summary, earlier::Earlier, encoding::Stock, settings::Settings,
+    checkpoint::Checkpoint,
+    em, encoding, listing,
+    page_set::PageSet,
+    plan::{self, Claim, Plan, Training},
+    previous::Previous,
+    request::{Job, Scope},
+    sampling,
+    settings::Settings,
+    stages::Stages,
+    stored_vectors::{StoredShard, StoredVectors},
+    summary::Summary,
+    whitening,
 };
-use crate::{JobError, cluster::Pool};
+use crate::{cluster::Pool, error::JobError};
 
-/// What every step of a running job needs.
-pub(super) struct Driver<'a> {
-    pub job: &'a Job,
-    pub output: &'a Output,
-    pub pool: &'a Pool,
-    /// Pages that killed processes in one stage, and so are handled with care in the next.
-    pub crashers: RefCell<HashSet<(Location, Page)>>,
+pub(crate) fn drive(claim: Claim, pool: &Pool) -> Result<Summary, JobError> {
+    let Claim { job, output, fresh } = claim;
+    let stages = &mut Stages::new(&output, pool, job.part());
+    let previous = Previous::read(&job, &output)?;
+    let plan = plan::decide(&job, previous.archive(), Checkpoint::load(&output)?, fresh)?;
+    let mut summary = Summary::default();
+
+    // List the scans, and count their pages.
+    let files = listing::list_scans(stages, &job.inputs)?;
+    previous.count_changes(&job, &files, &mut summary)?;
+    let known_counts = previous.page_counts(&files, job.retry_skipped);
+    let pages = listing::count_pages(stages, files, known_counts)?;
+
+    // Train the model, unless there is one.
+    let mut supervectors = Vec::new();
+    let (model, settings) = match plan {
+        Plan::Keep { model, settings } => (model, settings),
+        Plan::Adopt { model } => {
+            let settings = Settings::given(&model);
+            if job.scope == Scope::Whole {
+                // So that a resumed job need not be given the model again.
+                Checkpoint::new(settings.clone(), &pages, Vec::new(), model.clone())
+                    .save(&output)?;
+            }
+            (model, settings)
+        }
+        Plan::Train(training) => {
+            let settings = Settings::Learnt(training.settings.clone());
+            (train(stages, &job, *training, &pages, &mut supervectors, &mut summary)?, settings)
+        }
+    };
+
+    // Encode the pages that have no vector yet.
+    let root = pages.root.clone();
+    let old_manifest = previous.archive().map(|archive| archive.manifest().clone());
+    let encoded = if job.scope != Scope::ModelOnly {
+        let finished = previous.into_vectors(&model, &pages, job.retry_skipped)?;
+        let stored = finished.unwrap_or(StoredVectors::new(supervectors));
+        encoding::encode(stages, job.scope, &model, pages, stored, &mut summary)?
+    } else if old_manifest.as_ref().is_some_and(|manifest| manifest.pages > 0) {
+        // The model is there, and a commit would drop the archive's pages.
+        return Ok(Summary { manifest: old_manifest, ..Summary::default() });
+    } else {
+        encoding::Encoded::default()
+    };
+
+    // Commit, which switches the archive over. Parts leave that to their merge.
+    if job.part().is_none() {
+        pool.check_stop()?;
+        pool.announce_serial("Writing the manifest");
+        let settings = settings.to_json();
+        let manifest = output.commit(&model, &root, settings, &encoded.records, encoded.shards)?;
+        summary.was_current = old_manifest.as_ref() == Some(&manifest);
+        summary.manifest = Some(manifest);
+    }
+    Ok(summary)
 }
 
-impl Job {
-    pub(crate) fn drive(&self, output: &Output, pool: &Pool) -> Result<Summary, JobError> {
-        let driver = Driver { job: self, output, pool, crashers: RefCell::default() };
-        let earlier = Earlier::read(self, output)?;
-        let (settings, unfinished) = driver.settle(&Settings::of(self)?, &earlier)?;
+/// The trained model. Those of the archive's `pages` that are adapted on the way go to
+/// `supervectors`, so that encoding need not read them again.
+fn train(
+    stages: &mut Stages,
+    job: &Job,
+    Training { model, settings, checkpoint }: Training,
+    pages: &PageSet,
+    supervectors: &mut Vec<StoredShard>,
+    summary: &mut Summary,
+) -> Result<Model, JobError> {
+    summary.trained = true;
+    let training_pages = match &settings.train_on {
+        Some(inputs) => &listing::find_pages(stages, inputs)?,
+        None => pages,
+    };
+    let checkpoint = match checkpoint.filter(|checkpoint| checkpoint.is_for(training_pages)) {
+        Some(checkpoint) if checkpoint.is_complete() => return Ok(checkpoint.model),
+        unfinished => unfinished,
+    };
+    // Before the long stages, so that a wrong path or file of labels is found at once.
+    let whitening_sample =
+        whitening::choose_sample(stages, job, model.recipe(), &settings, training_pages)?;
 
-        let listing = driver.list(&self.inputs)?;
-        let changes = earlier.changes(self, &listing)?;
-        let pages = driver.count_pages(listing, &earlier)?;
-
-        let mut stock = Stock::default();
-        let kept_model =
-            if self.retrain || unfinished.is_some() { None } else { earlier.model()? };
-        let (model, trained) = match (&self.model, kept_model) {
-            (ModelSource::Given(model), _) => (model.clone(), false),
-            (ModelSource::Learn(_), Some(model)) => (model, false),
-            (ModelSource::Learn(learning), None) => {
-                (driver.learn(learning, &settings, unfinished, &pages, &mut stock)?, true)
-            }
-        };
-        let mut summary = Summary { trained, ..changes };
-
-        let (mut records, mut shards) = (Vec::new(), Vec::new());
-        let (root, before) = (pages.root.clone(), earlier.manifest().cloned());
-        if self.scope == Scope::ModelOnly {
-            if let Some(manifest) = earlier.manifest().filter(|manifest| manifest.pages > 0) {
-                return Ok(Summary { manifest: Some(manifest.clone()), ..Summary::default() });
-            }
-        } else {
-            earlier.stock(&model, &pages, self.retry_skipped, &mut stock)?;
-            drop(earlier);
-            (records, shards) = driver.encode(&model, pages, stock, &mut summary)?;
-            summary.skipped = records.iter().filter_map(PageRecord::as_skipped).collect();
+    // Sample descriptors once, and initialise the mixtures on some of them.
+    let mut checkpoint = match checkpoint {
+        Some(checkpoint) => checkpoint,
+        None => {
+            let chunks = sampling::sample_descriptors(stages, &model, training_pages, pages)?;
+            let model = sampling::initialise_mixtures(stages, &model, &chunks)?;
+            let first = Checkpoint::new(Settings::Learnt(settings), training_pages, chunks, model);
+            first.save(stages.output)?;
+            first
         }
+    };
 
-        if self.part().is_none() {
-            if let Some(Skipped { id, reason }) =
-                summary.skipped.first().filter(|_| shards.is_empty()).cloned()
-            {
-                return Err(JobError::NoUsablePage { root, id, reason });
-            }
-            pool.go_on()?;
-            pool.announce_serial("Writing the manifest");
-            summary.manifest =
-                Some(output.commit(&model, &root, settings.into(), &records, shards)?);
-            summary.was_current = summary.manifest == before;
-        }
-        Ok(summary)
+    // Run EM: in each pass the workers sum statistics, and we update the mixtures.
+    summary.mixtures = em::run_passes(stages, &mut checkpoint)?;
+
+    // Adapt a sample of pages to supervectors, and fit the page-level whitening on those.
+    if model.recipe().page_whitening.is_some() {
+        let adapted = whitening::adapt_sample(stages, &checkpoint.model, &whitening_sample, pages)?;
+        checkpoint.model = whitening::fit(stages, &checkpoint.model, &adapted)?;
+        checkpoint.save(stages.output)?;
+        *supervectors = adapted.shards;
     }
+    Ok(checkpoint.model)
 }

@@ -2,109 +2,135 @@
 
 use std::collections::BTreeMap;
 
-use ductus_archive::{PageRecord, Part, Shard};
+use ductus_archive::{PageRecord, Part, Shard, Skipped};
 use ductus_model::Model;
 use ductus_proto::{Product, Reuse, Work};
 
 use super::{
-    Scope, Summary,
-    driver::Driver,
     page_set::PageSet,
-    page_stage::{PageStage, task_size},
+    request::Scope,
+    stages::{PageStage, Stages, shard_size},
+    stored_vectors::{StoredShard, StoredVectors},
+    summary::Summary,
 };
-use crate::JobError;
+use crate::error::JobError;
 
-/// The most values in a shard: 64 MiB.
-const SHARD_VALUES: usize = 1 << 24;
-
-/// What is known of the archive's pages before they are encoded.
+/// The contents of an archive.
 #[derive(Default)]
-pub(super) struct Stock {
-    pub sources: Vec<Source>,
-    /// Reasons, by position.
-    pub skipped: BTreeMap<usize, String>,
+pub(super) struct Encoded {
+    /// What became of each page.
+    pub records: Vec<PageRecord>,
+    /// In page order.
+    pub shards: Vec<Shard>,
 }
 
-/// A shard that has vectors for some of the archive's pages.
-pub(super) struct Source {
-    pub shard: Shard,
-    /// Whether they are vectors, or still supervectors.
-    pub finished: bool,
-    /// Pairs of a position in the archive's pages and a row of the shard.
-    pub rows: Vec<(usize, u32)>,
-    /// Whether the shard can stay in the archive as it is.
-    pub intact: bool,
-}
-
-pub(super) fn shard_size(pages: usize, model: &Model) -> usize {
-    task_size(pages).min(SHARD_VALUES / model.dimensions()).max(1)
-}
-
-impl Driver<'_> {
-    /// What became of each page, and the shards in page order.
-    pub fn encode(
-        &self,
-        model: &Model,
-        set: PageSet,
-        Stock { sources, mut skipped }: Stock,
-        summary: &mut Summary,
-    ) -> Result<(Vec<PageRecord>, Vec<Shard>), JobError> {
-        let mut stored: Vec<Option<(u32, u32)>> = vec![None; set.pages.len()];
-        for (number, source) in (0..).zip(&sources) {
-            source.rows.iter().for_each(|&(at, row)| stored[at] = Some((number, row)));
-        }
-        let source = |at: usize| stored[at].map(|(number, _)| &sources[number as usize]);
-        let is_new = |at: usize| source(at).is_none_or(|source| !source.finished);
+/// Has the workers write shards for all pages that are not in a `stored` shard which can stay.
+/// They copy the vectors that exist, and read only the other pages.
+pub(super) fn encode(
+    stages: &mut Stages,
+    scope: Scope,
+    model: &Model,
+    set: PageSet,
+    stored: StoredVectors,
+    summary: &mut Summary,
+) -> Result<Encoded, JobError> {
+    let page_count = set.pages.len();
+    let index = RowIndex::new(&stored.shards, page_count);
+    let mut skipped = stored.skipped;
+    let is_part = stages.part.is_some();
+    let wanted = (0..page_count).filter(|&position| match index.shard_of(position) {
         // Parts leave it to the merge to close the gaps in old shards.
-        let stays = |at: usize| source(at).is_some_and(|s| s.intact || self.job.part().is_some());
-        let wanted: Vec<usize> =
-            (0..set.pages.len()).filter(|at| !stays(*at) && !skipped.contains_key(at)).collect();
+        Some(shard) => !shard.can_stay && !is_part,
+        None => !skipped.contains_key(&position),
+    });
 
-        let work = |positions: &[usize]| {
-            let mut reuse = BTreeMap::new();
-            for (within, (number, row)) in
-                (0..).zip(positions).filter_map(|(i, &at)| Some((i, stored[at]?)))
-            {
-                let Source { shard, finished, .. } = &sources[number as usize];
-                let new = || Reuse { shard: shard.clone(), finished: *finished, rows: Vec::new() };
-                reuse.entry(number).or_insert_with(new).rows.push((within, row));
+    // By the whole archive, or updates and parts would each leave dozens of small shards.
+    let archive_size = page_count * stages.part.map_or(1, Part::parts);
+    let stage = PageStage {
+        title: "Encoding",
+        unit: "pages",
+        model: Some(model),
+        set: &set,
+        task_size: shard_size(archive_size, model),
+        work: &|positions| Work::Encode { whiten: true, reuse: index.reuse(positions) },
+    };
+    let resumed = stages.resume(&stage, wanted.collect())?;
+    if scope == Scope::Merge {
+        let mut missing = resumed.left.iter().filter(|&&position| index.is_new(position));
+        if let Some(&first) = missing.next() {
+            let example = set.pages[first].id();
+            return Err(JobError::PartsMissing { pages: 1 + missing.count(), example });
+        }
+    }
+
+    // By the position of their first page.
+    let mut shards = BTreeMap::new();
+    for kept in stored.shards.iter().filter(|stored| stored.can_stay) {
+        shards.insert(kept.rows[0].0, kept.shard.clone());
+    }
+    for task in stages.finish(&stage, resumed)? {
+        summary.encoded += task.kept().filter(|&position| index.is_new(position)).count();
+        skipped.extend(task.skipped().map(|(position, reason)| (position, reason.clone())));
+        if let Product::Shard(shard) = task.outcome.product {
+            shards.insert(task.positions[0], shard);
+        }
+    }
+    summary.unchanged = (0..page_count).filter(|&position| !index.is_new(position)).count();
+
+    let mut records = Vec::with_capacity(page_count);
+    for (position, page) in set.pages.into_iter().enumerate() {
+        records.push(PageRecord { page, skipped: skipped.remove(&position) });
+    }
+    summary.skipped = records.iter().filter_map(PageRecord::as_skipped).collect();
+    if shards.is_empty()
+        && !is_part
+        && let Some(Skipped { id, reason }) = summary.skipped.first().cloned()
+    {
+        return Err(JobError::NoUsablePage { root: set.root, id, reason });
+    }
+    Ok(Encoded { records, shards: shards.into_values().collect() })
+}
+
+/// Where each page's stored vector is.
+struct RowIndex<'a> {
+    shards: &'a [StoredShard],
+    /// For each page, the index of its shard and its row there.
+    rows: Vec<Option<(u32, u32)>>,
+}
+
+impl<'a> RowIndex<'a> {
+    fn new(shards: &'a [StoredShard], pages: usize) -> Self {
+        let mut rows = vec![None; pages];
+        for (index, shard) in (0..).zip(shards) {
+            for &(position, row) in &shard.rows {
+                rows[position] = Some((index, row));
             }
-            Work::Encode { finish: true, reuse: reuse.into_values().collect() }
-        };
-        // By the whole archive, or updates and parts would each leave dozens of small shards.
-        let task_size = shard_size(set.pages.len() * self.job.part().map_or(1, Part::parts), model);
-        let stage = PageStage {
-            title: "Encoding",
-            unit: "pages",
-            model: Some(model),
-            set: &set,
-            task_size,
-            work: &work,
-        };
-        let resumed = self.resume_stage(&stage, wanted)?;
-        let mut missing = resumed.left.iter().filter(|&&at| is_new(at));
-        if let Some(&first) = missing.next().filter(|_| self.job.scope == Scope::Merge) {
-            return Err(JobError::PartsMissing {
-                pages: 1 + missing.count(),
-                example: set.pages[first].id(),
+        }
+        Self { shards, rows }
+    }
+
+    fn shard_of(&self, position: usize) -> Option<&StoredShard> {
+        self.rows[position].map(|(index, _)| &self.shards[index as usize])
+    }
+
+    /// Whether the page has no vector from a finished run.
+    fn is_new(&self, position: usize) -> bool {
+        self.shard_of(position).is_none_or(|shard| !shard.whitened)
+    }
+
+    /// The stored vectors of a task that has the pages at `positions`.
+    fn reuse(&self, positions: &[usize]) -> Vec<Reuse> {
+        let mut by_shard = BTreeMap::new();
+        for (in_task, &position) in (0..).zip(positions) {
+            let Some((index, row)) = self.rows[position] else { continue };
+            let StoredShard { shard, whitened, .. } = &self.shards[index as usize];
+            let reuse = by_shard.entry(index).or_insert_with(|| Reuse {
+                shard: shard.clone(),
+                whitened: *whitened,
+                rows: Vec::new(),
             });
+            reuse.rows.push((in_task, row));
         }
-
-        let intact = sources.iter().filter(|source| source.intact);
-        let mut shards: Vec<(usize, Shard)> =
-            intact.map(|s| (s.rows[0].0, s.shard.clone())).collect();
-        for done in self.finish_stage(&stage, resumed)? {
-            summary.encoded += done.kept().filter(|&at| is_new(at)).count();
-            skipped.extend(done.skipped().map(|(at, reason)| (at, reason.clone())));
-            if let Product::Shard(shard) = done.outcome.product {
-                shards.push((done.positions[0], shard));
-            }
-        }
-        summary.unchanged = (0..set.pages.len()).filter(|&at| !is_new(at)).count();
-        shards.sort_unstable_by_key(|&(first, _)| first);
-        let records = (0..)
-            .zip(set.pages)
-            .map(|(at, page)| PageRecord { page, skipped: skipped.remove(&at) });
-        Ok((records.collect(), shards.into_iter().map(|(_, shard)| shard).collect()))
+        by_shard.into_values().collect()
     }
 }

@@ -5,10 +5,15 @@
 //! worker.
 
 use ductus_archive::{ArchiveError, Location, Output, Page, Part, checksum, scratch};
-use ductus_proto::{Chunk, Outcome, Product, Task, Work, raw_folder};
+use ductus_proto::{Chunk, Outcome, Product, Task, Work, supervector_folder};
 use rayon::prelude::*;
 
-use crate::cluster::{Ledger, Refusal};
+use crate::cluster::{Refusal, StageHooks};
+
+/// 96 bits of a hash, in hexadecimal, make a clash among even millions of tasks unthinkable.
+const NAME_LENGTH: usize = 24;
+/// The header of a `.npy` matrix takes 128 bytes. A shard with more to spare has other dimensions.
+const LONGEST_HEADER: u64 = 256;
 
 pub(super) struct Journal {
     folder: Location,
@@ -18,11 +23,12 @@ pub(super) struct Journal {
     names: Vec<String>,
     work_folder: Location,
     shard_folder: Location,
+    /// The length of the model's vectors.
     dimensions: usize,
 }
 
 fn name_for(value: &impl serde::Serialize) -> String {
-    checksum(&scratch::encode(value))[..24].to_owned()
+    checksum(&scratch::encode(value))[..NAME_LENGTH].to_owned()
 }
 
 impl Journal {
@@ -31,7 +37,7 @@ impl Journal {
         output: &Output,
         template: &Task,
         part: Option<Part>,
-        dimensions: Option<usize>,
+        dimensions: usize,
     ) -> Result<Self, ArchiveError> {
         let work_folder = output.work_folder();
         let folder = work_folder.join("journal").join(&name_for(template));
@@ -39,17 +45,10 @@ impl Journal {
         let mut names = folder.names()?;
         names.retain(|name| name.starts_with(&prefix));
         let shard_folder = match template.work {
-            Work::Encode { finish: true, .. } => output.shard_folder(),
-            _ => raw_folder(&work_folder),
+            Work::Encode { whiten: true, .. } => output.shard_folder(),
+            _ => supervector_folder(&work_folder),
         };
-        Ok(Self {
-            folder,
-            prefix,
-            names,
-            work_folder,
-            shard_folder,
-            dimensions: dimensions.unwrap_or(0),
-        })
+        Ok(Self { folder, prefix, names, work_folder, shard_folder, dimensions })
     }
 
     fn name(&self, task: &Task) -> String {
@@ -75,8 +74,9 @@ impl Journal {
         match &outcome.product {
             Product::Chunk { name, .. } => Chunk::location(&self.work_folder, name).exists(),
             Product::Shard(shard) => {
-                let header = shard.bytes.checked_sub(4 * (shard.rows * self.dimensions) as u64);
-                Ok(header.is_some_and(|header| header <= 256)
+                let values = size_of::<f32>() * shard.rows * self.dimensions;
+                let header = shard.bytes.checked_sub(values as u64);
+                Ok(header.is_some_and(|header| header <= LONGEST_HEADER)
                     && shard.is_present(&self.shard_folder)?)
             }
             _ => Ok(true),
@@ -84,7 +84,7 @@ impl Journal {
     }
 }
 
-impl Ledger for Journal {
+impl StageHooks for Journal {
     fn start(&self, task: &Task) -> Result<(), ArchiveError> {
         self.folder.join(&self.name(task)).write_unsynced(&[])
     }
@@ -94,10 +94,8 @@ impl Ledger for Journal {
             let cause = "the file that a worker reported is not in the output folder, which every machine must share";
             return Err(Refusal::Invalid(cause.into()));
         }
+        let entry = scratch::encode(&(&task.pages, outcome));
         // If a power cut loses this, the task is merely done again.
-        Ok(self
-            .folder
-            .join(&self.name(task))
-            .write_unsynced(&scratch::encode(&(&task.pages, outcome)))?)
+        Ok(self.folder.join(&self.name(task)).write_unsynced(&entry)?)
     }
 }

@@ -1,132 +1,179 @@
-//! Telling whether a run asks for the same model as the one before it.
+//! The record of what decided a model, and comparing a request with it.
 
-use ductus_archive::checksum;
+use ductus_archive::{Location, checksum};
 use ductus_labels::Source;
-use serde_json::{Value, json};
+use ductus_model::{Difference, Model};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Job, ModelSource, driver::Driver, earlier::Earlier, training::Checkpoint};
-use crate::JobError;
+use super::request::{Learning, RecipeSource};
+use crate::error::JobError;
 
-/// All that decides a model, besides the pages.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Settings(Value);
+const NOT_SET: &str = "not set";
 
-impl From<Settings> for Value {
-    fn from(settings: Settings) -> Self {
-        settings.0
-    }
+/// All that decided a model, besides the archive's pages. Manifests and checkpoints store it as
+/// JSON, under the keys that format 1 gave it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum Settings {
+    Given {
+        #[serde(rename = "--model")]
+        hash: String,
+    },
+    Learnt(TrainingSettings),
+}
+
+/// What a model is learnt from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct TrainingSettings {
+    /// For those who read the manifest. The recipe that counts is in the model.
+    recipe: Value,
+    #[serde(rename = "--network")]
+    network_hash: Option<String>,
+    #[serde(rename = "--train-on")]
+    pub train_on: Option<Vec<Location>>,
+    #[serde(rename = "--whiten-on")]
+    pub whiten_on: Option<Vec<Location>>,
+    /// The labels' [`identity`].
+    #[serde(rename = "--labels")]
+    labels: Option<String>,
+    /// Where a file of labels was, for a resumed job to read it again. Format 1 did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    labels_file: Option<Location>,
 }
 
 impl Settings {
-    pub fn of(job: &Job) -> Result<Self, JobError> {
-        let learning = match &job.model {
-            ModelSource::Given(model) => return Ok(Self(json!({ "--model": model.hash() }))),
-            ModelSource::Learn(learning) => learning,
-        };
-        let labels = match &learning.labels {
-            Some(Source::File(path)) => {
-                Some(checksum(&ductus_archive::Location::new(path).read()?))
+    pub fn given(model: &Model) -> Self {
+        Self::Given { hash: model.hash().to_owned() }
+    }
+
+    pub fn to_json(&self) -> Value {
+        serde_json::to_value(self).expect("settings are plain data")
+    }
+
+    /// Whether both give one model, if they have the same recipe.
+    pub fn has_same_inputs(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Given { hash }, Self::Given { hash: other }) => hash == other,
+            (Self::Learnt(this), Self::Learnt(other)) => {
+                this.network_hash == other.network_hash
+                    && this.train_on == other.train_on
+                    && this.whiten_on == other.whiten_on
+                    && this.labels == other.labels
             }
-            Some(Source::Folder) => Some("folder".into()),
-            Some(Source::Prefix) => Some("prefix".into()),
-            Some(Source::Pattern(pattern)) => Some(format!("pattern:{pattern}")),
-            None => None,
-        };
-        let unless_empty = |inputs: &Vec<_>| Some(json!(inputs)).filter(|_| !inputs.is_empty());
-        // Through text, so that each float is the one that a manifest gives back.
-        let recipe =
-            serde_json::to_string(learning.model.recipe()).expect("a recipe is plain data");
-        Ok(Self(json!({
-            "recipe": recipe.parse::<Value>().expect("it was JSON a moment ago"),
-            "--network": learning.model.network_hash(),
-            "--train-on": unless_empty(&learning.train_on),
-            "--whiten-on": unless_empty(&learning.whiten_on),
-            "--labels": labels,
-        })))
-    }
-
-    pub fn to_text(&self) -> String {
-        self.0.to_string()
-    }
-
-    fn require(&self, earlier: &Value, job: &Job) -> Result<(), JobError> {
-        let mut found = Vec::new();
-        match (earlier["--model"].as_str(), self.0["--model"].as_str()) {
-            (Some(_), None) => found.push("its model was given with --model".to_owned()),
-            (None, Some(_)) => found.push("its model is not the one given with --model".to_owned()),
-            _ => differences("", earlier, &self.0, &mut found),
+            _ => false,
         }
-        if found.is_empty() {
-            return Ok(());
-        }
-        let more = found.len().saturating_sub(4);
-        found.truncate(4);
-        found.extend((more > 0).then(|| format!("and {more} more")));
-        Err(JobError::OtherSettings { out: job.out.clone(), difference: found.join("; ") })
     }
-}
 
-impl Driver<'_> {
-    /// Refuses a run that would mix two models. Returns the settings to record, and the training
-    /// that an unfinished run has done.
-    pub fn settle(
+    /// What is set in `asked` and differs from these settings, which made `model`.
+    pub fn differences(
         &self,
-        asked: &Settings,
-        earlier: &Earlier,
-    ) -> Result<(Settings, Option<Checkpoint>), JobError> {
-        let mut unfinished = Checkpoint::load(self.output)?;
-        if let Some(checkpoint) =
-            unfinished.as_ref().filter(|found| found.settings != asked.to_text())
+        model: &Model,
+        asked: &Learning,
+    ) -> Result<Vec<Difference>, JobError> {
+        let stored = match self {
+            Self::Learnt(stored) => stored,
+            Self::Given { .. } => &TrainingSettings::default(),
+        };
+        let mut differences = recipe_differences(model, asked)?;
+        let inputs = [
+            ("network", model.network_hash(), network_hash(model, asked)?),
+            ("train_on", in_words(stored.train_on.as_deref()), in_words(Some(&asked.train_on))),
+            ("whiten_on", in_words(stored.whiten_on.as_deref()), in_words(Some(&asked.whiten_on))),
+            ("labels", stored.labels.clone(), asked.labels.as_ref().map(identity).transpose()?),
+        ];
+        for (setting, stored, asked) in inputs {
+            if let Some(asked) = asked
+                && stored.as_ref() != Some(&asked)
+            {
+                differences.push(difference(setting, stored.as_deref().unwrap_or(NOT_SET), &asked));
+            }
+        }
+        Ok(differences)
+    }
+}
+
+impl TrainingSettings {
+    /// The settings with which `learning` trains the untrained `model`.
+    pub fn new(model: &Model, learning: &Learning) -> Result<Self, JobError> {
+        // Through text, since `to_value` would widen the f32 0.116 to 0.11599999666.
+        let recipe = serde_json::to_string(model.recipe()).expect("a recipe is plain data");
+        let labels_file = match &learning.labels {
+            Some(Source::File(path)) => Some(Location::new(path)),
+            _ => None,
+        };
+        Ok(Self {
+            recipe: recipe.parse().expect("it was JSON a moment ago"),
+            network_hash: model.network_hash(),
+            train_on: Some(learning.train_on.clone()).filter(|inputs| !inputs.is_empty()),
+            whiten_on: Some(learning.whiten_on.clone()).filter(|inputs| !inputs.is_empty()),
+            labels: learning.labels.as_ref().map(identity).transpose()?,
+            labels_file,
+        })
+    }
+
+    /// The labels that the job in `out` began with. A file of them must not have changed.
+    pub fn stored_labels(&self, out: &Location) -> Result<Option<Source>, JobError> {
+        let Some(stored) = &self.labels else { return Ok(None) };
+        let source = match &self.labels_file {
+            Some(file) => file.as_path().map(Source::File),
+            None => stored.parse().ok(),
+        };
+        match source {
+            Some(source) if identity(&source).is_ok_and(|found| found == *stored) => {
+                Ok(Some(source))
+            }
+            _ => Err(JobError::LabelsLost(out.clone())),
+        }
+    }
+}
+
+pub(super) fn difference(setting: &str, stored: &str, asked: &str) -> Difference {
+    Difference { setting: setting.into(), stored: stored.into(), asked: asked.into() }
+}
+
+fn recipe_differences(model: &Model, asked: &Learning) -> Result<Vec<Difference>, JobError> {
+    let stored = model.recipe();
+    let mut differences = Vec::new();
+    match &asked.recipe {
+        // Never with the preset's values of today, since a release may retune them.
+        Some(RecipeSource::Preset(preset)) if *preset != stored.origin() => {
+            differences.push(difference("preset", stored.origin().name(), preset.name()));
+        }
+        Some(RecipeSource::Exact(recipe))
+            if asked.overrides.apply((**recipe).clone())? != *stored =>
         {
-            if !self.job.retrain && earlier.manifest().is_none() {
-                asked.require(&checkpoint.settings.parse().unwrap_or_default(), self.job)?;
-            }
-            unfinished = None;
+            differences.push(difference("recipe", "the one in its model", "another"));
         }
-        let Some(manifest) = earlier.manifest() else { return Ok((asked.clone(), unfinished)) };
-        if self.job.retrain || unfinished.is_some() {
-            if self.job.scope == super::Scope::ModelOnly && manifest.pages > 0 {
-                return Err(JobError::WouldEmpty(self.job.out.clone()));
-            }
-            return Ok((asked.clone(), unfinished));
-        }
-        // An archive's own model file stands for the settings that made it.
-        if asked.0["--model"] != manifest.model_hash.as_str() {
-            asked.require(&manifest.settings, self.job)?;
-        }
-        Ok((Settings(manifest.settings.clone()), None))
+        _ => {}
     }
+    differences.extend(asked.overrides.differences(stored));
+    Ok(differences)
 }
 
-/// Names each value that differs, with both sides.
-fn differences(name: &str, was: &Value, is: &Value, found: &mut Vec<String>) {
-    match (was, is) {
-        _ if was == is => {}
-        (Value::Object(old), Value::Object(new)) if old.keys().eq(new.keys()) => {
-            old.iter().for_each(|(key, value)| differences(key, value, &new[key], found));
-        }
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            old.iter().zip(new).for_each(|(old, new)| differences(name, old, new, found));
-        }
-        _ => {
-            let difference = match name {
-                "streams" | "features" => "it has another --preset".to_owned(),
-                _ => format!("{name} was {} and is now {}", show(was), show(is)),
-            };
-            if !found.contains(&difference) {
-                found.push(difference);
-            }
-        }
+/// The hash of the network that is asked for, as `model` would record it.
+fn network_hash(model: &Model, asked: &Learning) -> Result<Option<String>, JobError> {
+    let Some(file) = &asked.network else { return Ok(None) };
+    if model.network_hash().is_none() {
+        // Any network differs from none, so its name serves as well, and reads better.
+        return Ok(Some(file.to_string()));
     }
+    let with_network = Model::untrained(model.recipe().clone(), Some(&file.map()?));
+    Ok(with_network.map_err(JobError::in_file(file))?.network_hash())
 }
 
-fn show(value: &Value) -> String {
-    match value {
-        Value::Null => "not set".into(),
-        Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(show).collect::<Vec<_>>().join(", "),
-        Value::Object(fields) if fields.len() == 1 => fields.keys().cloned().collect(),
-        Value::Object(_) => "set".into(),
-        other => other.to_string(),
-    }
+/// What tells labels apart: a rule as it is written, or the checksum of a file.
+fn identity(labels: &Source) -> Result<String, JobError> {
+    Ok(match labels {
+        Source::File(path) => checksum(&Location::new(path).read()?),
+        Source::Folder => "folder".into(),
+        Source::Prefix => "prefix".into(),
+        Source::Pattern(pattern) => format!("pattern:{pattern}"),
+    })
+}
+
+/// The inputs as a list for people, unless there are none.
+fn in_words(inputs: Option<&[Location]>) -> Option<String> {
+    let names: Vec<&str> = inputs?.iter().map(Location::as_str).collect();
+    (!names.is_empty()).then(|| names.join(", "))
 }

@@ -2,73 +2,88 @@
 
 use std::collections::BTreeMap;
 
-use ductus_archive::{Row, Shard};
+use ductus_archive::{Location, Row, Shard};
+use ductus_features::Descriptors;
 use ductus_model::Model;
-use ductus_proto::{Product, Reuse, raw_folder};
+use ductus_proto::{Product, Reuse, supervector_folder};
 use rayon::prelude::*;
 
-use super::{Attempt, Roll};
-use crate::TaskError;
+use super::task_pages::TaskPages;
+use crate::{
+    attempt::Attempt,
+    error::TaskError,
+    pages::{PageResult, describe},
+    state::WorkerState,
+};
 
-/// A page's vector, and how many descriptors made it.
-type Encoded = (Vec<f32>, u64);
+struct PageVector {
+    values: Vec<f32>,
+    /// How many descriptors it was made from.
+    descriptors: u64,
+}
 
-impl Attempt<'_> {
-    pub(super) fn encode(
-        &self,
-        model: &Model,
-        roll: &mut Roll,
-        finish: bool,
-        reuse: &[Reuse],
-    ) -> Result<Product, TaskError> {
-        // Training is over by now.
-        self.site.chunks.clear();
-        let mut encoded = BTreeMap::new();
-        for source in reuse {
-            encoded.extend(self.reuse(model, source)?);
-        }
-        encoded.retain(|at, _| !roll.skipped.contains_key(at));
+pub(super) fn encode(
+    attempt: &Attempt,
+    model: &Model,
+    pages: &mut TaskPages,
+    whiten: bool,
+    reuse: &[Reuse],
+) -> Result<Product, TaskError> {
+    // EM is over by now.
+    attempt.state.chunks.clear();
+    let mut vectors = BTreeMap::new();
+    for stored in reuse {
+        vectors.extend(read_stored(attempt.state, model, stored)?);
+    }
+    vectors.retain(|position, _| !pages.skipped.contains_key(position));
 
-        let (positions, pages) = roll.left();
-        let (positions, pages): (Vec<_>, Vec<_>) =
-            positions.into_iter().zip(pages).filter(|(at, _)| !encoded.contains_key(at)).unzip();
-        let verdicts = self.describe(model, &pages, |_, described| {
-            let supervector = model.supervector(&described);
-            let vector = if finish { model.whiten(supervector) } else { supervector };
-            let sound =
-                vector.iter().all(|value| value.is_finite()) && vector.iter().any(|&v| v != 0.0);
-            let descriptors = described.iter().map(|set| set.len() as u64).sum();
-            sound
-                .then_some((vector, descriptors))
-                .ok_or("its descriptors give no vector".to_owned())
-        })?;
-        encoded.extend(roll.sift(positions, verdicts.into_iter().map(Result::flatten).collect()));
-        if encoded.is_empty() {
-            return Ok(Product::Nothing);
-        }
-
-        let (mut rows, mut vectors) =
-            (Vec::new(), Vec::with_capacity(encoded.len() * model.dimensions()));
-        for (at, (vector, descriptors)) in encoded {
-            rows.push(Row::new(&roll.pages[at as usize], descriptors));
-            vectors.extend(vector);
-        }
-        self.go_on()?;
-        Ok(Product::Shard(Shard::write(&self.folder(finish), &rows, &vectors)?))
+    let to_read = pages.remaining().filter(|(position, _)| !vectors.contains_key(position));
+    let (positions, to_read): (Vec<_>, Vec<_>) = to_read.unzip();
+    let results =
+        describe(attempt, model, &to_read, |_, streams| page_vector(model, &streams, whiten))?;
+    vectors.extend(pages.skip_failures(positions, results));
+    if vectors.is_empty() {
+        return Ok(Product::Nothing);
     }
 
-    fn reuse(&self, model: &Model, source: &Reuse) -> Result<Vec<(u32, Encoded)>, TaskError> {
-        let folder = self.folder(source.finished);
-        let (pages, vectors) = (source.shard.pages(&folder)?, source.shard.vectors(&folder)?);
-        let copy = |&(at, row): &(u32, u32)| {
-            let vector = vectors.row(row as usize).to_vec();
-            let vector = if source.finished { vector } else { model.whiten(vector) };
-            (at, (vector, pages[row as usize].descriptors))
-        };
-        Ok(rayon::scope(|_| source.rows.par_iter().map(copy).collect()))
+    let mut rows = Vec::new();
+    let mut values = Vec::with_capacity(vectors.len() * model.dimensions());
+    for (position, vector) in vectors {
+        rows.push(Row::new(&pages.all[position as usize], vector.descriptors));
+        values.extend(vector.values);
     }
+    attempt.check_cancelled()?;
+    Ok(Product::Shard(Shard::write(&folder(attempt.state, whiten), &rows, &values)?))
+}
 
-    fn folder(&self, finished: bool) -> ductus_archive::Location {
-        if finished { self.site.shard_folder.clone() } else { raw_folder(&self.site.work_folder) }
+fn page_vector(model: &Model, streams: &[Descriptors], whiten: bool) -> PageResult<PageVector> {
+    let supervector = model.supervector(streams);
+    let values = if whiten { model.whiten(supervector) } else { supervector };
+    let is_finite = values.iter().all(|value| value.is_finite());
+    if !is_finite || values.iter().all(|&value| value == 0.0) {
+        return Err("its descriptors give no vector".into());
     }
+    Ok(PageVector { values, descriptors: streams.iter().map(|set| set.len() as u64).sum() })
+}
+
+/// The whitened vectors that a shard has for the task, with their pages' positions in it.
+fn read_stored(
+    state: &WorkerState,
+    model: &Model,
+    stored: &Reuse,
+) -> Result<Vec<(u32, PageVector)>, TaskError> {
+    let folder = folder(state, stored.whitened);
+    let rows = stored.shard.pages(&folder)?;
+    let vectors = stored.shard.vectors(&folder)?;
+    let copies = stored.rows.par_iter().map(|&(position, row)| {
+        let values = vectors.row(row as usize).to_vec();
+        let values = if stored.whitened { values } else { model.whiten(values) };
+        (position, PageVector { values, descriptors: rows[row as usize].descriptors })
+    });
+    Ok(state.threads.install(|| copies.collect()))
+}
+
+/// The folder of the archive's shards, or of those that hold supervectors.
+fn folder(state: &WorkerState, whitened: bool) -> Location {
+    if whitened { state.shard_folder.clone() } else { supervector_folder(&state.work_folder) }
 }

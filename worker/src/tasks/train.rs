@@ -7,79 +7,46 @@ use ductus_features::Descriptors;
 use ductus_gmm::Totals;
 use ductus_model::Model;
 use ductus_proto::{Chunk, Product};
-use rand::SeedableRng;
+use rand::{SeedableRng, seq::index};
 use rand_pcg::Pcg64;
 
-use super::{Attempt, Roll};
-use crate::TaskError;
+use super::task_pages::TaskPages;
+use crate::{attempt::Attempt, error::TaskError, state::WorkerState};
 
-impl Attempt<'_> {
-    /// Stores `per_page` descriptors of each page as a chunk.
-    pub(super) fn sample(
-        &self,
-        model: &Model,
-        roll: &mut Roll,
-        per_page: Option<u64>,
-        keep: bool,
-    ) -> Result<Product, TaskError> {
-        let (positions, pages) = roll.left();
-        let verdicts = self.describe(model, &pages, |page, described| {
-            let sample = choose(&described, per_page, model.recipe().seed, page);
-            if keep {
-                self.keep(page, described);
-            }
-            sample
-        })?;
-        let chunk = Chunk(roll.sift(positions, verdicts).into_values().collect());
-        if chunk.0.is_empty() {
-            return Ok(Product::Nothing);
+/// Small chunks are summed together until they have this many descriptors. That gives every thread
+/// some pages, and holds only about 13 MB.
+const DESCRIPTORS_A_BATCH: u64 = 100_000;
+
+/// Stores `per_page` descriptors of each page as a chunk. With `keep`, all of them are cached too.
+pub(super) fn sample(
+    attempt: &Attempt,
+    model: &Model,
+    pages: &mut TaskPages,
+    per_page: Option<u64>,
+    keep: bool,
+) -> Result<Product, TaskError> {
+    let (positions, to_read): (Vec<_>, Vec<_>) = pages.remaining().unzip();
+    let results = crate::pages::describe(attempt, model, &to_read, |page, streams| {
+        let sample = sample_page(&streams, per_page, model.recipe().seed, page);
+        if keep {
+            crate::pages::cache(attempt, page, streams);
         }
-        self.go_on()?;
-        let (name, descriptors) = (chunk.write(&self.site.work_folder)?, chunk.descriptors());
-        self.cache(&name, &Arc::new(chunk));
-        Ok(Product::Chunk { name, descriptors })
+        Ok(sample)
+    })?;
+    let chunk = Chunk(pages.skip_failures(positions, results).into_values().collect());
+    if chunk.0.is_empty() {
+        return Ok(Product::Nothing);
     }
-
-    /// Sums every page's zeroth, first and second order statistics, for each stream.
-    pub(super) fn accumulate(&self, model: &Model, names: &[String]) -> Result<Product, TaskError> {
-        let mut totals: Vec<Totals> = model.ubms().iter().map(Totals::zero).collect();
-        let mut names = names.iter().peekable();
-        while names.peek().is_some() {
-            self.go_on()?;
-            // Small chunks are taken together, to give every thread some pages.
-            let (mut chunks, mut descriptors) = (Vec::new(), 0);
-            while let Some(name) = names.next_if(|_| descriptors < 100_000) {
-                let chunk = self.chunk(name)?;
-                descriptors += chunk.descriptors();
-                chunks.push(chunk);
-            }
-            let pages: Vec<_> = chunks.iter().flat_map(|chunk| &chunk.0).collect();
-            for (stream, (total, ubm)) in totals.iter_mut().zip(model.ubms()).enumerate() {
-                let statistics = |page: &&Vec<Descriptors>| model.statistics(stream, &page[stream]);
-                total.merge(&rayon::scope(|_| Totals::of_documents(ubm, &pages, statistics))?)?;
-            }
-        }
-        Ok(Product::Totals(totals.iter().map(Totals::to_bytes).collect()))
-    }
-
-    fn chunk(&self, name: &String) -> Result<Arc<Chunk>, TaskError> {
-        if let Some(cached) = self.site.chunks.get(name) {
-            return Ok(cached);
-        }
-        let chunk = Arc::new(Chunk::read(&self.site.work_folder, name)?);
-        self.cache(name, &chunk);
-        Ok(chunk)
-    }
-
-    fn cache(&self, name: &str, chunk: &Arc<Chunk>) {
-        let bytes = Descriptors::total_bytes(chunk.0.iter().flatten());
-        self.site.chunks.offer(name.to_owned(), Arc::clone(chunk), bytes);
-    }
+    attempt.check_cancelled()?;
+    let name = chunk.write(&attempt.state.work_folder)?;
+    let descriptors = chunk.descriptors();
+    cache_chunk(attempt.state, &name, Arc::new(chunk));
+    Ok(Product::Chunk { name, descriptors })
 }
 
 /// At most `limit` descriptors of each stream, decided by the seed and the page alone.
-fn choose(
-    described: &[Descriptors],
+fn sample_page(
+    streams: &[Descriptors],
     limit: Option<u64>,
     seed: u64,
     page: &Page,
@@ -87,9 +54,51 @@ fn choose(
     let hash =
         blake3::Hasher::new().update(&seed.to_le_bytes()).update(page.id().as_bytes()).finalize();
     let mut random = Pcg64::from_seed(*hash.as_bytes());
-    let choose = |set: &Descriptors| match limit.filter(|&limit| limit < set.len() as u64) {
-        Some(limit) => set.select(rand::seq::index::sample(&mut random, set.len(), limit as usize)),
-        None => set.clone(),
-    };
-    described.iter().map(choose).collect()
+    let samples = streams.iter().map(|all| match limit.filter(|&limit| limit < all.len() as u64) {
+        Some(limit) => all.select(index::sample(&mut random, all.len(), limit as usize)),
+        None => all.clone(),
+    });
+    samples.collect()
+}
+
+/// Sums every page's zeroth, first and second order statistics, for each stream.
+pub(super) fn accumulate(
+    attempt: &Attempt,
+    model: &Model,
+    names: &[String],
+) -> Result<Product, TaskError> {
+    let mut totals: Vec<Totals> = model.ubms().iter().map(Totals::zero).collect();
+    let mut names = names.iter().peekable();
+    while names.peek().is_some() {
+        attempt.check_cancelled()?;
+        let mut batch = Vec::new();
+        let mut descriptors = 0;
+        while let Some(name) = names.next_if(|_| descriptors < DESCRIPTORS_A_BATCH) {
+            let chunk = load_chunk(attempt.state, name)?;
+            descriptors += chunk.descriptors();
+            batch.push(chunk);
+        }
+        let pages: Vec<_> = batch.iter().flat_map(|chunk| &chunk.0).collect();
+        for (stream, (total, ubm)) in totals.iter_mut().zip(model.ubms()).enumerate() {
+            let sum = attempt.state.threads.install(|| {
+                Totals::of_documents(ubm, &pages, |page| model.statistics(stream, &page[stream]))
+            })?;
+            total.merge(&sum)?;
+        }
+    }
+    Ok(Product::Totals(totals.iter().map(Totals::to_bytes).collect()))
+}
+
+fn load_chunk(state: &WorkerState, name: &String) -> Result<Arc<Chunk>, TaskError> {
+    if let Some(cached) = state.chunks.get(name) {
+        return Ok(cached);
+    }
+    let chunk = Arc::new(Chunk::read(&state.work_folder, name)?);
+    cache_chunk(state, name, Arc::clone(&chunk));
+    Ok(chunk)
+}
+
+fn cache_chunk(state: &WorkerState, name: &str, chunk: Arc<Chunk>) {
+    let bytes = Descriptors::total_bytes(chunk.0.iter().flatten());
+    state.chunks.offer(name.to_owned(), chunk, bytes);
 }

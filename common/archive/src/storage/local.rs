@@ -62,8 +62,9 @@ pub fn write(path: &Path, bytes: &[u8], sync: bool) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     fs::create_dir_all(folder)?;
     // Made like any other file, so that the user's umask decides who may read it.
-    let create = |path: &Path| File::create_new(path);
-    let mut file = tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, create)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(UNFINISHED)
+        .make_in(folder, |path| File::create_new(path))?;
     file.as_file_mut().write_all(bytes)?;
     if sync {
         file.as_file().sync_all()?;
@@ -102,12 +103,15 @@ pub fn names(folder: &Path) -> io::Result<Vec<String>> {
     }
 }
 
+fn location(path: &Path) -> Location {
+    Location(to_text(path))
+}
+
 pub fn walk(
     folder: &Path,
     enter: &dyn Fn(&Location) -> bool,
     visit: &mut dyn FnMut(Location, Option<Entry>) -> Result<(), ArchiveError>,
 ) -> Result<(), ArchiveError> {
-    let location = |path: &Path| Location(to_text(path));
     let walk = walkdir::WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| {
         entry.depth() == 0 || !entry.file_type().is_dir() || enter(&location(entry.path()))
     });

@@ -19,7 +19,13 @@ use super::{Entry, Kind, Location};
 
 pub const SCHEME: &str = "s3://";
 
-/// A runtime of our own, so that callers need none.
+/// The least that is fetched of a file at once. It takes hardly longer than a few bytes would, and
+/// holds the whole header of most scans.
+const RANGE_BYTES: usize = 1 << 16;
+/// How long a request is retried. The default is minutes, but a failed task is tried again anyway.
+const RETRY_TIME: Duration = Duration::from_secs(30);
+
+/// A runtime of our own, so that callers need none. Two threads do, as they only move bytes.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
@@ -58,7 +64,7 @@ impl<'a> Object<'a> {
 
     /// A reader that fetches only what is asked for.
     pub fn ranges(self, length: u64) -> impl Read + Seek {
-        BufReader::with_capacity(1 << 16, Ranges { object: self, length, position: 0 })
+        BufReader::with_capacity(RANGE_BYTES, Ranges { object: self, length, position: 0 })
     }
 
     pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
@@ -106,11 +112,11 @@ impl<'a> Object<'a> {
         let objects = self.client.list(Some(&self.key));
         let mut objects = objects.try_filter(|object| std::future::ready(object.size > 0));
         let bucket = self.bucket.to_owned();
-        let located = move |object: ObjectMeta| {
-            (Location(format!("{SCHEME}{bucket}/{}", object.location)), entry(&object))
-        };
         Ok(std::iter::from_fn(move || {
-            wait(objects.try_next()).transpose().map(|o| o.map(&located))
+            let object = wait(objects.try_next()).transpose()?;
+            Some(object.map(|object| {
+                (Location(format!("{SCHEME}{bucket}/{}", object.location)), entry(&object))
+            }))
         }))
     }
 }
@@ -152,7 +158,7 @@ fn client(bucket: &str) -> io::Result<AmazonS3> {
         // The default of 30 seconds is too short for a large scan or shard on a busy link.
         builder = builder.with_config(Key::Client(ClientConfigKey::Timeout), "10m");
     }
-    let retry = RetryConfig { retry_timeout: Duration::from_secs(30), ..RetryConfig::default() };
+    let retry = RetryConfig { retry_timeout: RETRY_TIME, ..RetryConfig::default() };
     // This fails only if a provider is installed already, which serves as well.
     #[allow(deprecated, reason = "ring is the provider that builds with Cargo alone")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -163,9 +169,9 @@ fn client(bucket: &str) -> io::Result<AmazonS3> {
 
 /// Whether the client would sign, or not sign, without asking the cloud's metadata address.
 fn has_credentials(builder: &AmazonS3Builder) -> bool {
-    let set = |key| builder.get_config_value(&key).is_some();
-    (set(Key::AccessKeyId) && set(Key::SecretAccessKey))
-        || (set(Key::WebIdentityTokenFile) && set(Key::RoleArn))
+    let pairs =
+        [[Key::AccessKeyId, Key::SecretAccessKey], [Key::WebIdentityTokenFile, Key::RoleArn]];
+    pairs.iter().any(|pair| pair.iter().all(|key| builder.get_config_value(key).is_some()))
         || builder.get_config_value(&Key::SkipSignature).as_deref() == Some("true")
 }
 
