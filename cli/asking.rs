@@ -1,7 +1,6 @@
 //! The arguments that the commands which question an archive share.
 
-use ductus_answers::{AnswerError, Collection};
-use ductus_archive::Location;
+use ductus::{AnswerError, Archive, Location};
 
 pub const QUERY_HELP: &str = "A page's id, a scan, one page of a scan (letters.pdf#3) or a folder of \
     scans. Add @X,Y,WIDTH,HEIGHT, in pixels or percent, for a region: page.jpg@0,50%,100%,50%";
@@ -10,15 +9,19 @@ pub const QUERY_HELP: &str = "A page's id, a scan, one page of a scan (letters.p
 #[derive(clap::Args)]
 pub struct ArchiveArgs {
     /// The archive that `ductus run` made
-    pub dir: Location,
+    dir: Location,
     /// The folder that the archive's scans are in now, if they have moved
     #[arg(long, value_name = "FOLDER")]
     scans: Option<Location>,
 }
 
 impl ArchiveArgs {
-    pub fn open(&self) -> Result<Collection, AnswerError> {
-        Collection::open(&self.dir, self.scans.clone())
+    pub fn open(&self) -> Result<Archive, AnswerError> {
+        let archive = Archive::open_at(&self.dir)?;
+        Ok(match &self.scans {
+            Some(scans) => archive.with_scans(scans.clone()),
+            None => archive,
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
-use ductus::{Collection, Job, Location, RunOptions, SearchOptions};
+use ductus::{Archive, Job, Location, RunOptions, SearchOptions};
 
 use crate::{output::Format, process_args::ResourceArgs};
 
@@ -32,9 +32,9 @@ pub fn run(Args { out }: Args) -> anyhow::Result<()> {
     let resources = ResourceArgs::default().resources();
     crate::run::execute(job, &RunOptions { resources, ..RunOptions::default() })?;
 
-    let collection = Collection::open(&Location::new(&archive), None)?;
+    let opened = Archive::open(&archive)?;
     let options = SearchOptions { top: 5, rerank: false, exclude: None };
-    let answers = collection.search(&collection.samples_of(&[QUERY.to_owned()])?, options)?;
+    let answers = opened.search_samples(&opened.samples_of(&[QUERY.to_owned()])?, options)?;
     let scans = scans.display();
     let archive = archive.display();
     writeln!(

@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use ductus_answers::Benchmark;
-use ductus_labels as labels;
-use serde::Serialize;
+use ductus::{Evaluation, Measure, labels};
 
 use crate::asking::ArchiveArgs;
-use crate::output::{Format, number, text, write_file};
+use crate::output::{Cell, Format, number, text, write_file};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,45 +26,43 @@ pub struct Args {
     format: Format,
 }
 
-#[derive(Serialize)]
-struct Summary<'a> {
-    #[serde(flatten)]
-    evaluation: &'a ductus_retrieval::evaluate::Evaluation,
-    reranked: bool,
-    unlabelled_pages: usize,
-    unmatched_labels: usize,
-    skipped_pages: usize,
-}
-
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let collection = args.archive.open()?;
-    let labels = collection.labels(&args.labels)?;
-    let benchmark = Benchmark::new(&collection, &labels, args.rerank)?;
-    let evaluation = benchmark.evaluate()?;
+    let archive = args.archive.open()?;
+    let labels = archive.labels(&args.labels)?;
+    let evaluation = archive.evaluate(&labels, args.rerank)?;
 
-    let manifest = collection.archive().manifest();
-    let summary = Summary {
-        evaluation: &evaluation,
-        reranked: args.rerank,
-        unlabelled_pages: manifest.pages - benchmark.ids.len(),
-        unmatched_labels: labels.unmatched.len(),
-        skipped_pages: manifest.skipped,
-    };
-    let rows = evaluation.measures().into_iter().map(|measure| {
-        let show =
-            |value: f64| if args.format.csv { value.to_string() } else { measure.show(value) };
-        let [low, high] = measure.interval.map_or(Default::default(), |ends| ends.map(show));
-        [text(&measure.name), number(show(measure.value)), number(low), number(high)]
-    });
-    // A wrong path must not cost the figures, nor a closed pipe the files.
-    let printed = (args.format.print(&summary, ["measure", "value", "95% from", "to"], rows))
-        .and_then(|()| args.format.remark(&benchmark.protocol(&evaluation)));
+    // The figures are printed first, so that a wrong path for a file does not lose them. A failure
+    // to print is reported last, so that a closed pipe does not lose the files.
+    let printed = print(&evaluation, args.format);
     if let Some(path) = &args.report {
-        let report = ductus_web::report::evaluation(&collection, &benchmark, &evaluation);
+        let report = ductus_web::report::evaluation(&archive, &evaluation);
         write_file(path, |file| file.write_all(report.as_bytes()))?;
     }
     if let Some(path) = &args.distances {
-        write_file(path, |file| benchmark.write_distances(file))?;
+        write_file(path, |file| evaluation.write_distances(file))?;
     }
     Ok(printed?)
+}
+
+fn print(evaluation: &Evaluation, format: Format) -> std::io::Result<()> {
+    let measures = evaluation.metrics.measures();
+    let rows = measures.iter().map(|measure| {
+        [
+            text(&measure.name),
+            cell(measure, Some(measure.value), format),
+            cell(measure, measure.interval.map(|[low, _]| low), format),
+            cell(measure, measure.interval.map(|[_, high]| high), format),
+        ]
+    });
+    format.print(evaluation, ["measure", "value", "95% from", "to"], rows)?;
+    format.remark(&evaluation.protocol())
+}
+
+/// A measure's value, or an end of its interval. CSV gets every digit.
+fn cell(measure: &Measure, value: Option<f64>, format: Format) -> Cell {
+    match value {
+        Some(value) if format.csv => number(value),
+        Some(value) => number(measure.show(value)),
+        None => number(""),
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use ductus_labels as labels;
+use ductus::{Identity, labels};
 
 use crate::asking::{ArchiveArgs, QUERY_HELP, rate};
-use crate::output::{Format, decimal, number, text};
+use crate::output::{Cell, Format, decimal, number, optional_decimal, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,31 +26,33 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let collection = args.archive.open()?;
-    let labels = collection.labels(&args.labels)?;
-    let samples = collection.samples_of(&args.queries)?;
-    let answers = collection.identify(&samples, &labels, args.top.get(), args.false_accept)?;
+    let archive = args.archive.open()?;
+    let labels = archive.labels(&args.labels)?;
+    let samples = archive.samples_of(&args.queries)?;
+    let answers = archive.identify(&samples, &labels, args.top.get(), args.false_accept)?;
 
-    let for_people = args.format.is_for_people();
-    let rows = answers.iter().flat_map(|answer| {
-        let writer =
-            answer.writer.as_deref().unwrap_or(if for_people { "none of these" } else { "" });
-        (1..).zip(&answer.candidates).map(move |(rank, candidate)| {
-            let [query, writer] =
-                if rank > 1 && for_people { [""; 2] } else { [&answer.query, writer] };
-            let [lead, threshold] = [answer.lead, answer.threshold]
-                .map(|value| decimal(Some(value).filter(|_| rank == 1 || !for_people)));
-            [
-                text(query),
-                text(writer),
-                number(rank),
-                decimal(Some(candidate.score)),
-                text(&candidate.writer),
-                lead,
-                threshold,
-            ]
-        })
-    });
     let header = ["query", "writer", "rank", "score", "candidate", "lead", "threshold"];
+    let rows = answers.iter().flat_map(|answer| rows(answer, args.format));
     Ok(args.format.print(&answers, header, rows)?)
+}
+
+/// A row for each candidate.
+fn rows(answer: &Identity, format: Format) -> Vec<[Cell; 7]> {
+    let nobody = if format.is_for_people() { "none of these" } else { "" };
+    let writer = answer.writer.as_deref().unwrap_or(nobody);
+    let mut rows = Vec::new();
+    for (rank, candidate) in (1..).zip(&answer.candidates) {
+        // A table for people gives what concerns the whole query once.
+        let is_whole_row = rank == 1 || !format.is_for_people();
+        rows.push([
+            text(if is_whole_row { &answer.query } else { "" }),
+            text(if is_whole_row { writer } else { "" }),
+            number(rank),
+            decimal(candidate.score),
+            text(&candidate.writer),
+            optional_decimal(is_whole_row.then_some(answer.lead)),
+            optional_decimal(is_whole_row.then_some(answer.threshold)),
+        ]);
+    }
+    rows
 }

@@ -31,9 +31,22 @@ pub fn number(value: impl ToString) -> Cell {
     Cell::Number(value.to_string())
 }
 
-/// A number to three decimals, or an empty cell.
-pub fn decimal(value: Option<impl Into<f64>>) -> Cell {
-    number(value.map_or(String::new(), |value| format!("{:.3}", value.into())))
+/// A number to three decimals.
+pub fn decimal(value: impl Into<f64>) -> Cell {
+    number(format!("{:.3}", value.into()))
+}
+
+/// The same, or an empty cell.
+pub fn optional_decimal(value: Option<impl Into<f64>>) -> Cell {
+    value.map_or(number(""), decimal)
+}
+
+impl Cell {
+    /// The cell without the terminal's control codes that a file's name may hold.
+    fn printable(self) -> String {
+        let (Self::Text(text) | Self::Number(text)) = self;
+        text.replace(char::is_control, "\u{fffd}")
+    }
 }
 
 impl Format {
@@ -75,7 +88,7 @@ fn write_csv<const N: usize>(
     writer.write_record(header)?;
     for row in rows {
         writer.write_record(row.map(|cell| match cell {
-            Cell::Text(text) => ductus_archive::inert(&text).into_owned(),
+            Cell::Text(text) => ductus::inert(&text).into_owned(),
             Cell::Number(number) => number,
         }))?;
     }
@@ -90,22 +103,18 @@ fn write_table<const N: usize>(
     let is_number: [bool; N] = std::array::from_fn(|at| {
         rows.first().is_some_and(|row| matches!(row[at], Cell::Number(_)))
     });
-    // A file's name may hold a terminal's control codes.
-    let shown =
-        |(Cell::Text(text) | Cell::Number(text)): Cell| text.replace(char::is_control, "\u{fffd}");
-    let lines: Vec<[String; N]> = [header.map(str::to_owned)]
-        .into_iter()
-        .chain(rows.into_iter().map(|row| row.map(shown)))
-        .collect();
+    let mut lines = vec![header.map(str::to_owned)];
+    lines.extend(rows.into_iter().map(|row| row.map(Cell::printable)));
     let widths: [usize; N] = std::array::from_fn(|at| {
         lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0)
     });
     for line in lines {
-        let pad = |at: usize| {
-            let padding = " ".repeat(widths[at] - line[at].chars().count());
-            if is_number[at] { padding + &line[at] } else { line[at].clone() + &padding }
-        };
-        writeln!(out, "{}", (0..N).map(pad).collect::<Vec<_>>().join("  ").trim_end())?;
+        let mut cells = Vec::with_capacity(N);
+        for (at, cell) in line.into_iter().enumerate() {
+            let padding = " ".repeat(widths[at] - cell.chars().count());
+            cells.push(if is_number[at] { padding + &cell } else { cell + &padding });
+        }
+        writeln!(out, "{}", cells.join("  ").trim_end())?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use ductus_answers::{Exclude, Matches, SearchOptions};
+use ductus::{Exclude, Matches, SearchOptions};
 
 use crate::asking::{ArchiveArgs, QUERY_HELP};
 use crate::output::{Format, decimal, number, text};
@@ -17,7 +17,7 @@ pub struct Args {
     /// How many matches to show for each query
     #[arg(long, value_name = "K", default_value = "10")]
     top: NonZeroUsize,
-    /// Let pages that are surely by one hand speak for each other; finds more of a hand's pages
+    /// Add to each page its nearest pages by the same hand before scoring; finds more of a hand's pages
     #[arg(long)]
     rerank: bool,
     /// Leave out the pages of the query's own file or folder
@@ -33,19 +33,27 @@ fn exclusion() -> impl TypedValueParser<Value = Exclude> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let collection = args.archive.open()?;
+    let archive = args.archive.open()?;
     let options = SearchOptions { top: args.top.get(), rerank: args.rerank, exclude: args.exclude };
-    let answers = collection.search(&collection.samples_of(&args.queries)?, options)?;
+    let answers = archive.search_samples(&archive.samples_of(&args.queries)?, options)?;
     Ok(print(&answers, args.format)?)
 }
 
 pub fn print(answers: &[Matches], format: Format) -> std::io::Result<()> {
-    let rows = answers.iter().flat_map(|answer| {
-        (1..).zip(&answer.matches).map(move |(rank, found)| {
+    let mut rows = Vec::new();
+    for answer in answers {
+        for (rank, found) in (1..).zip(&answer.matches) {
+            // A table for people names each query once.
             let query = if rank > 1 && format.is_for_people() { "" } else { &answer.query };
             let note = if found.duplicate { "duplicate" } else { "" };
-            [text(query), number(rank), decimal(Some(found.score)), text(&found.id), text(note)]
-        })
-    });
+            rows.push([
+                text(query),
+                number(rank),
+                decimal(found.score),
+                text(&found.id),
+                text(note),
+            ]);
+        }
+    }
     format.print(&answers, ["query", "rank", "score", "id", "note"], rows)
 }

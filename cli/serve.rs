@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use ductus_web::Server;
 
 use crate::asking::ArchiveArgs;
+use crate::remedy;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,9 +17,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let (collection, port) = (args.archive.open()?, args.port.unwrap_or(0));
+    let archive = args.archive.open()?;
+    let port = args.port.unwrap_or(0);
     tokio::runtime::Runtime::new()?.block_on(async {
-        let server = Server::bind(collection, port).await?;
+        let server = Server::bind(archive, port, remedy::questions::explain).await?;
         tracing::info!("open this link, and keep it to yourself; Ctrl-C stops the server");
         writeln!(io::stdout(), "{}", server.link())?;
         Ok(server.run().await?)

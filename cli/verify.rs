@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::ensure;
-use ductus_answers::Calibration;
-use ductus_archive::Location;
+use ductus::Location;
 
 use crate::asking::{ArchiveArgs, QUERY_HELP};
-use crate::output::{Format, decimal, number, text, write_file};
+use crate::output::{Format, decimal, number, optional_decimal, text, write_file};
+use crate::remedy;
 
 #[derive(clap::Args)]
 #[command(after_help = format!("QUERY: {QUERY_HELP}"))]
@@ -31,32 +30,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let collection = args.archive.open()?;
-    let file =
-        args.calibration.clone().unwrap_or_else(|| Calibration::default_file(&args.archive.dir));
-    let calibration = Calibration::read(&file)?;
-    ensure!(
-        calibration.is_some() || args.calibration.is_none(),
-        "the calibration {file} does not exist"
-    );
+    let archive = args.archive.open()?;
+    let calibration = archive.calibration(args.calibration.as_ref())?;
+    let mut result = archive.verify(&args.questioned, &args.known, calibration.as_ref())?;
+    if let Some(reason) = &mut result.reason {
+        remedy::questions::name_command(reason);
+    }
 
-    let result = collection.verify(&args.questioned, &args.known, calibration.as_ref())?;
     if let Some(path) = &args.report {
-        let report = ductus_web::report::verification(&collection, &result, calibration.as_ref())?;
+        let report = ductus_web::report::verification(&archive, &result, calibration.as_ref())?;
         write_file(path, |file| file.write_all(report.as_bytes()))?;
     }
     let threshold = result.evidence.as_ref().and_then(|evidence| evidence.threshold);
     let row = [
         text(&result.questioned.name),
         number(result.known.len()),
-        decimal(Some(result.score)),
-        decimal(threshold),
-        decimal(result.log10_lr),
+        decimal(result.score),
+        optional_decimal(threshold),
+        optional_decimal(result.log10_lr),
     ];
-    args.format.print(
-        &result,
-        ["questioned", "known pages", "score", "threshold", "log10 LR"],
-        [row],
-    )?;
+    let header = ["questioned", "known pages", "score", "threshold", "log10 LR"];
+    args.format.print(&result, header, [row])?;
     Ok(args.format.remark(&result.statement())?)
 }

@@ -1,9 +1,10 @@
 //! The commands that question an archive, through the real binary.
 
 mod index;
+mod library;
 mod serve;
 
-use std::{fs, path::Path, process::Stdio};
+use std::{collections::HashMap, fs, path::Path, process::Stdio};
 
 use image::{GrayImage, imageops};
 use serde_json::{Value, json as value};
@@ -51,7 +52,8 @@ fn search_takes_ids_scans_regions_and_folders() {
             "{answer}"
         );
     }
-    let (stored, first) = (vectors(&dir.join("out")), &found[0]["matches"][0]);
+    let stored = vectors(&dir.join("out"));
+    let first = &found[0]["matches"][0];
     let cosine = ductus_numeric::dot(&stored["w004_1.png"], &stored[ids(&found[0])[0]]);
     assert!((first["score"].as_f64().unwrap() - f64::from(cosine)).abs() < 1e-5);
     assert_eq!(first["duplicate"], false);
@@ -118,15 +120,15 @@ fn known_writers_are_measured_named_and_grouped() {
     let dir = dir.path();
     // Two pairs of these writers are much alike, and a smaller mixture cannot tell them apart.
     succeed(dir, "run scans --out out --components 32 --train-sample 20000");
-    let label = |(writer, page)| format!("w{writer:03}_{page};Hand {writer}\n");
     let pages = (1..=9).flat_map(|writer| [(writer, 1), (writer, 2)]).chain([(10, 1), (77, 1)]);
-    fs::write(dir.join("hands.csv"), pages.map(label).collect::<String>()).unwrap();
+    let labels = pages.map(|(writer, page)| format!("w{writer:03}_{page};Hand {writer}\n"));
+    fs::write(dir.join("hands.csv"), labels.collect::<String>()).unwrap();
 
     let measured = json(dir, "evaluate out --labels hands.csv --distances d.csv");
     let counts = ["queries", "gallery_only", "unlabelled_pages", "unmatched_labels", "top1"];
     assert_eq!(value!(counts.map(|name| &measured[name])), value!([18, 1, 29, 1, 1.0]));
-    let (stored, matrix) =
-        (vectors(&dir.join("out")), fs::read_to_string(dir.join("d.csv")).unwrap());
+    let stored = vectors(&dir.join("out"));
+    let matrix = fs::read_to_string(dir.join("d.csv")).unwrap();
     let rows: Vec<Vec<&str>> = matrix.lines().map(|line| line.split(',').collect()).collect();
     assert_eq!((rows.len(), rows[2].len(), rows[2][3]), (19, 20, "0"));
     let cosine = ductus_numeric::dot(&stored[rows[2][0]], &stored[rows[5][0]]);
@@ -152,63 +154,81 @@ fn known_writers_are_measured_named_and_grouped() {
 
     let grouped = json(dir, "cluster out");
     let pages = grouped.as_array().unwrap();
-    let same_writer =
-        |a: &Value, b: &Value| a["id"].as_str().unwrap()[..4] == b["id"].as_str().unwrap()[..4];
     assert_eq!(pages.len(), 48);
-    let is_split = |a: &Value| pages.iter().any(|b| same_writer(a, b) && a["hand"] != b["hand"]);
-    assert!(!pages.iter().any(is_split) && pages[47]["hand"].as_u64() >= Some(10), "{grouped}");
+    let mut hand_of_writer = HashMap::new();
+    for page in pages {
+        let writer = &page["id"].as_str().unwrap()[..4];
+        let hand = hand_of_writer.entry(writer).or_insert(&page["hand"]);
+        assert_eq!(*hand, &page["hand"], "{writer} is split in {grouped}");
+    }
+    assert!(pages[47]["hand"].as_u64() >= Some(10), "{grouped}");
+}
+
+/// Verifies a `case`, written as `QUESTIONED --known KNOWN…`.
+fn verify(dir: &Path, case: &str) -> Value {
+    json(dir, &format!("verify out --questioned {case}"))
+}
+
+#[track_caller]
+fn assert_declined(dir: &Path, case: &str, reason: &str) {
+    let answer = verify(dir, case);
+    assert!(answer["score"].is_f64() && answer["log10_lr"].is_null());
+    assert_says(answer["reason"].as_str().unwrap(), reason);
 }
 
 #[test]
 fn verify_gives_a_bounded_ratio_or_a_reason() {
     let dir = with_archive(12);
     let dir = dir.path();
-    let verify = |rest: &str| json(dir, &format!("verify out --questioned {rest}"));
-    let assert_declined = |rest: &str, reason: &str| {
-        let answer = verify(rest);
-        assert!(answer["score"].is_f64() && answer["log10_lr"].is_null());
-        assert_says(answer["reason"].as_str().unwrap(), reason);
-    };
     let pair = "w001_1.png --known w001_2.png";
-    assert_declined(pair, "ductus calibrate");
+    assert_declined(dir, pair, "ductus calibrate");
 
     succeed(dir, "calibrate out --labels prefix");
     for (name, writer, page) in [("a.png", 40, 1), ("b.png", 40, 2), ("c.png", 41, 1)] {
         new_scan(dir, name, writer, page);
     }
-    let ratio = |rest: &str| verify(rest)["log10_lr"].as_f64().unwrap();
+    let bound = 12f64.log10() + 1e-9;
     for same in [pair, "w001_1.png --known w001_2.png w001_3.png", "a.png --known b.png"] {
-        assert!(0.0 < ratio(same) && ratio(same) <= 12f64.log10() + 1e-9, "{same}");
+        let ratio = verify(dir, same)["log10_lr"].as_f64().unwrap();
+        assert!(0.0 < ratio && ratio <= bound, "{same}");
     }
     for different in ["w001_1.png --known w002_2.png", "a.png --known c.png"] {
-        assert!(-12f64.log10() - 1e-9 <= ratio(different) && ratio(different) < 0.0, "{different}");
+        let ratio = verify(dir, different)["log10_lr"].as_f64().unwrap();
+        assert!(-bound <= ratio && ratio < 0.0, "{different}");
     }
-    assert_declined("w001_1.png@0,0,25%,25% --known w001_2.png", "too little questioned writing");
+    assert_declined(
+        dir,
+        "w001_1.png@0,0,25%,25% --known w001_2.png",
+        "too little questioned writing",
+    );
 
-    assert_declined("w001_1.png --known scans/w001_1.png", "the questioned page itself");
-    assert_eq!(verify(&format!("{pair} scans/w001_1.png"))["score"], verify(pair)["score"]);
+    assert_declined(dir, "w001_1.png --known scans/w001_1.png", "the questioned page itself");
+    assert_eq!(
+        verify(dir, &format!("{pair} scans/w001_1.png"))["score"],
+        verify(dir, pair)["score"]
+    );
     assert_says(&fail(dir, "verify out --questioned scans --known a.png"), "\"scans/w001_1.png\"");
 
     // Pages that join the archive later are still new to its model.
-    let outside = verify("a.png --known b.png");
+    let outside = verify(dir, "a.png --known b.png");
     for name in ["a.png", "b.png"] {
         fs::rename(dir.join(name), dir.join("scans").join(name)).unwrap();
     }
     succeed(dir, &format!("run scans --out out {SMALL}"));
-    let inside = verify("a.png --known b.png w001_2.png");
+    let inside = verify(dir, "a.png --known b.png w001_2.png");
     let pages = [&inside["questioned"], &inside["known"][1]];
     let facts = pages.map(|page| [&page["in_archive"], &page["new_to_model"]]);
     assert_eq!(value!(facts), value!([[true, true], [true, false]]));
-    assert_eq!(verify("a.png --known b.png")["log10_lr"], outside["log10_lr"]);
+    assert_eq!(verify(dir, "a.png --known b.png")["log10_lr"], outside["log10_lr"]);
 
-    let answer = verify(&format!("{pair} --report case.html"));
+    let answer = verify(dir, &format!("{pair} --report case.html"));
     assert_says(
         &fs::read_to_string(dir.join("case.html")).unwrap(),
         answer["questioned"]["sha256"].as_str().unwrap(),
     );
 
     succeed(dir, &format!("run scans --out out {SMALL} --seed 5 --retrain"));
-    assert_declined(pair, "another model");
+    assert_declined(dir, pair, "another model");
     fs::write(dir.join("out/calibration.json"), "{").unwrap();
     assert_says(&fail(dir, &format!("verify out --questioned {pair}")), "`ductus calibrate` again");
 }
@@ -218,10 +238,9 @@ fn writers_that_the_model_was_taught_calibrate_nothing() {
     let dir = with_scans(12);
     let dir = dir.path();
     succeed(dir, &format!("run scans --out all {SMALL} --labels prefix"));
-    assert_says(
-        &fail(dir, "calibrate all --labels prefix"),
-        "taught the model 12 of these writers",
-    );
+    let refusal = fail(dir, "calibrate all --labels prefix");
+    assert_says(&refusal, "taught the model 12 of these writers");
+    assert_says(&refusal, "without --labels");
     assert_says(&succeed(dir, "evaluate all --labels prefix").1, "flatter");
 
     succeed(dir, &format!("run scans --out some {SMALL} --labels pattern:^(w00[12])"));

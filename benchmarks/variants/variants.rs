@@ -42,8 +42,7 @@ fn main() -> Result<()> {
         for encoding in &background.encodings {
             let vectors: Vec<_> =
                 counted.par_iter().map(|page| encoding.encode(&model.ubms()[0], page)).collect();
-            let rows: Vec<&[f32]> = vectors.iter().map(Vec::as_slice).collect();
-            println!("{}", serde_json::to_string(&evaluate(&rows, &plan.writers, None)?)?);
+            println!("{}", serde_json::to_string(&evaluate(&vectors, &plan.writers, None)?)?);
         }
     }
     Ok(())

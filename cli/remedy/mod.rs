@@ -4,12 +4,13 @@
 //! the same errors. The files here add the option or the command that carries the remedy out.
 
 mod jobs;
+pub mod questions;
 
 /// One error in a chain of causes.
 type Cause = dyn std::error::Error + 'static;
 
 /// Each of these gives the whole message for the errors that it knows, and nothing for others.
-const REWORDINGS: &[fn(&Cause) -> Option<String>] = &[jobs::reword];
+const REWORDINGS: &[fn(&Cause) -> Option<String>] = &[jobs::reword, questions::reword];
 
 /// The error and its causes, on one line.
 pub fn explain(error: &anyhow::Error) -> String {

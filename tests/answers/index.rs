@@ -8,36 +8,35 @@ use serde_json::{Value, json as value};
 use super::{ids, with_archive};
 use crate::support::{assert_says, json, succeed, vectors};
 
+/// Elements of ±1 that depend on the seed alone.
+fn noise(seed: &str, dimensions: usize) -> Vec<f32> {
+    let digits: String = (0..dimensions / 64)
+        .map(|at| ductus_archive::checksum(format!("{seed}/{at}").as_bytes()))
+        .collect();
+    digits.bytes().map(|digit| if digit < b'8' { 1.0 } else { -1.0 }).collect()
+}
+
+fn best_match(dir: &Path, id: &str) -> String {
+    ids(&json(dir, &format!("search out {id}"))[0])[0].to_owned()
+}
+
 /// Adds a shard of made-up vectors, whose pages `NAME-0` and `NAME-1` are alike, and so on.
 fn add_shard(archive: &Path, name: &str, pages: usize) {
     let file = archive.join("manifest.json");
     let mut manifest: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
     let dimensions = manifest["dimensions"].as_u64().unwrap() as usize;
-    let noise = |seed: String| {
-        let hashes = (0..dimensions / 64)
-            .map(|at| ductus_archive::checksum(format!("{name}{seed}/{at}").as_bytes()));
-        hashes
-            .collect::<String>()
-            .into_bytes()
-            .into_iter()
-            .map(|digit| if digit < b'8' { 1.0 } else { -1.0 })
-    };
-    let vector = |page: usize| {
-        let mut vector: Vec<f32> = noise(format!("hand {}", page / 2))
-            .zip(noise(page.to_string()))
-            .map(|(a, b)| a + 0.9 * b)
-            .collect();
+    let mut rows = Vec::new();
+    let mut values = Vec::new();
+    for page in 0..pages {
+        let hand = noise(&format!("{name}hand {}", page / 2), dimensions);
+        let own = noise(&format!("{name}{page}"), dimensions);
+        let mut vector: Vec<f32> =
+            hand.iter().zip(own).map(|(hand, own)| hand + 0.9 * own).collect();
         ductus_numeric::normalise(&mut vector);
-        vector
-    };
-    let row = |page| Row {
-        id: format!("{name}-{page}"),
-        file: "gone.png".into(),
-        index: 0,
-        descriptors: 1,
-    };
-    let (rows, values): (Vec<Row>, Vec<f32>) =
-        ((0..pages).map(row).collect(), (0..pages).flat_map(vector).collect());
+        values.extend(vector);
+        let id = format!("{name}-{page}");
+        rows.push(Row { id, file: "gone.png".into(), index: 0, descriptors: 1 });
+    }
     let shard = Shard::write(&Location::new(archive.join("shards")), &rows, &values).unwrap();
     manifest["pages"] = value!(manifest["pages"].as_u64().unwrap() + pages as u64);
     manifest["shards"].as_array_mut().unwrap().push(value!(shard));
@@ -47,9 +46,9 @@ fn add_shard(archive: &Path, name: &str, pages: usize) {
 #[test]
 fn the_index_follows_the_archive_and_is_never_required() {
     let dir = with_archive(2);
-    let (dir, archive) = (dir.path(), dir.path().join("out"));
+    let dir = dir.path();
+    let archive = dir.join("out");
     let index = Location::new(archive.join("index"));
-    let best = |id: &str| ids(&json(dir, &format!("search out {id}"))[0])[0].to_owned();
     add_shard(&archive, "old", 1600);
 
     assert_says(&succeed(dir, "search out old-0").1, "indexing");
@@ -63,16 +62,16 @@ fn the_index_follows_the_archive_and_is_never_required() {
 
     let before = index.names().unwrap();
     add_shard(&archive, "new", 10);
-    assert_eq!([best("new-4"), best("old-4")], ["new-5", "old-5"]);
+    assert_eq!([best_match(dir, "new-4"), best_match(dir, "old-4")], ["new-5", "old-5"]);
     let after = index.names().unwrap();
     assert!(after != before && after.len() <= before.len() + 1, "{before:?} {after:?}");
 
     after.iter().for_each(|name| index.join(name).write(b"cut off").unwrap());
-    assert_eq!(best("new-2"), "new-3");
+    assert_eq!(best_match(dir, "new-2"), "new-3");
 
     // A file in the folder's place stops even root from writing there.
     fs::remove_dir_all(archive.join("index")).unwrap();
     fs::write(archive.join("index"), "").unwrap();
     assert_says(&succeed(dir, "search out new-2").1, "Searches will be slow");
-    assert_eq!(best("new-2"), "new-3");
+    assert_eq!(best_match(dir, "new-2"), "new-3");
 }

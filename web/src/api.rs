@@ -1,4 +1,4 @@
-//! The endpoints that the page calls. A failure is plain text, written for the user.
+//! The endpoints that the page calls.
 
 use std::sync::Arc;
 
@@ -9,43 +9,20 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
-use ductus_answers::{AnswerError, Exclude, SearchOptions};
+use ductus::{Exclude, SearchOptions};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::failure::Failure;
 use crate::session::{Session, UPLOAD_LIMIT};
 
-/// The items in one answer of a long list, and the pages shown of each hand.
+/// The items in one answer of a long list.
 const BATCH: usize = 60;
+/// The pages that are shown of each hand in the list of hands.
 const FIRST_PAGES: usize = 6;
+/// Each match costs the page a thumbnail, and so the decoding of a scan.
 const MOST_MATCHES: usize = 200;
-
-/// Why a request has no answer.
-#[derive(Clone)]
-pub(crate) struct Failure(StatusCode, String);
-
-impl Failure {
-    pub(crate) fn missing(message: String) -> Self {
-        Self(StatusCode::NOT_FOUND, message)
-    }
-
-    pub(crate) fn internal(fault: impl ToString) -> Self {
-        Self(StatusCode::INTERNAL_SERVER_ERROR, fault.to_string())
-    }
-}
-
-impl From<AnswerError> for Failure {
-    fn from(error: AnswerError) -> Self {
-        Self(StatusCode::UNPROCESSABLE_ENTITY, format!("{error}."))
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        (self.0, self.1).into_response()
-    }
-}
 
 pub(crate) fn routes(session: Arc<Session>) -> Router {
     Router::new()
@@ -60,7 +37,7 @@ pub(crate) fn routes(session: Arc<Session>) -> Router {
         .with_state(session)
 }
 
-/// Only decoding needs much memory, and so has to take turns.
+/// Only decoding needs much memory, and so waits for a permit.
 #[derive(Clone, Copy)]
 enum Work {
     Listing,
@@ -77,30 +54,38 @@ where
     R: IntoResponse + Send + 'static,
 {
     get(move |State(session), Query(parameters)| {
-        aside(session, kind, move |session| answer(session, parameters))
+        run_blocking(session, kind, move |session| answer(session, parameters))
     })
 }
 
 /// Does blocking work off the server's threads.
-async fn aside<R: Send + 'static>(
+async fn run_blocking<R: Send + 'static>(
     session: Arc<Session>,
     kind: Work,
     work: impl FnOnce(&Session) -> Result<R, Failure> + Send + 'static,
-) -> Result<R, Failure> {
-    // The turn goes with the work, which goes on even if the browser stops waiting for it.
-    let turn = match kind {
+) -> Result<R, (StatusCode, String)> {
+    let permit = match kind {
         Work::Listing => None,
-        Work::Decoding => Some(Arc::clone(&session.turns).acquire_owned().await),
+        Work::Decoding => Some(Arc::clone(&session.decoding_permits).acquire_owned().await),
     };
-    let done = tokio::task::spawn_blocking(move || (work(&session), drop(turn)).0).await;
-    done.unwrap_or_else(|fault| Err(Failure::internal(fault)))
+    let explain = session.explain;
+    let task = tokio::task::spawn_blocking(move || {
+        // The work holds the permit, since it goes on even if the browser stops waiting for it.
+        let _permit = permit;
+        work(&session)
+    });
+    let outcome = task.await.unwrap_or_else(|fault| Err(Failure::internal(fault)));
+    outcome.map_err(|failure| failure.response(explain))
 }
 
 async fn archive(State(session): State<Arc<Session>>) -> Json<Value> {
-    let archive = session.collection.archive();
-    let name = archive.location().as_str().rsplit('/').next();
-    let (pages, skipped) = (archive.manifest().pages, archive.manifest().skipped);
-    Json(json!({ "name": name, "pages": pages, "skipped": skipped, "upload_limit": UPLOAD_LIMIT }))
+    let archive = &session.archive;
+    Json(json!({
+        "name": archive.location().as_str().rsplit('/').next(),
+        "pages": archive.manifest().pages,
+        "skipped": archive.manifest().skipped,
+        "upload_limit": UPLOAD_LIMIT,
+    }))
 }
 
 #[derive(Default, Deserialize)]
@@ -112,39 +97,28 @@ struct Listing {
 }
 
 impl Listing {
-    fn batch<T>(&self, items: &[T], show: impl Fn(usize, &T) -> Value) -> Json<Value> {
-        let shown = items.iter().enumerate().skip(self.offset).take(BATCH);
-        Json(
-            json!({ "total": items.len(), "items": shown.map(|(at, item)| show(at, item)).collect::<Value>() }),
-        )
+    /// The items from the offset on, each as `show` gives it, and how many there are in all.
+    fn batch<T>(&self, items: &[T], show: impl Fn(&T) -> Value) -> Json<Value> {
+        let shown: Value = items.iter().skip(self.offset).take(BATCH).map(show).collect();
+        Json(json!({ "total": items.len(), "items": shown }))
     }
 }
 
 fn pages(session: &Session, listing: Listing) -> Result<Json<Value>, Failure> {
-    let pages = match listing.hand {
-        Some(hand) => session
-            .hands()?
-            .get(hand.wrapping_sub(1))
-            .ok_or_else(|| Failure::missing(format!("There is no hand {hand}.")))?,
-        None => session.collection.in_order(),
-    };
-    let filter = listing.filter.to_lowercase();
-    let ids = pages.iter().map(|&page| session.collection.id(page));
-    let ids: Vec<&str> =
-        ids.filter(|id| filter.is_empty() || id.to_lowercase().contains(&filter)).collect();
-    Ok(listing.batch(&ids, |_, id| json!(id)))
+    let hand = listing.hand.map(|number| session.hand(number)).transpose()?;
+    let ids = session.archive.ids_containing(&listing.filter, hand);
+    Ok(listing.batch(&ids, |id| json!(id)))
 }
 
 fn hands(session: &Session, listing: Listing) -> Result<Json<Value>, Failure> {
-    Ok(listing.batch(session.hands()?, |at, pages| {
-        let first: Value =
-            pages.iter().take(FIRST_PAGES).map(|&page| session.collection.id(page)).collect();
-        json!({ "hand": at + 1, "pages": pages.len(), "first": first })
+    Ok(listing.batch(session.hands()?.all(), |hand| {
+        let first = &hand.pages[..FIRST_PAGES.min(hand.pages.len())];
+        json!({ "hand": hand.number, "pages": hand.pages.len(), "first": first })
     }))
 }
 
 fn skipped(session: &Session, listing: Listing) -> Result<Json<Value>, Failure> {
-    Ok(listing.batch(&session.skipped, |_, page| json!(page)))
+    Ok(listing.batch(&session.skipped, |page| json!(page)))
 }
 
 #[derive(Deserialize)]
@@ -172,7 +146,8 @@ enum Size {
 }
 
 fn image(session: &Session, Image { source, size }: Image) -> Result<Response, Failure> {
-    let jpeg = session.collection.picture(&session.source(&source)?.0, size as u16)?;
+    let (query, _) = session.source(&source)?;
+    let jpeg = session.archive.picture(&query, size as u16)?;
     // The token makes every address new at each start, so the browser may keep what it has.
     Ok(([(CONTENT_TYPE, "image/jpeg"), (CACHE_CONTROL, "private, max-age=86400")], jpeg)
         .into_response())
@@ -194,10 +169,9 @@ fn search(
 ) -> Result<Json<Value>, Failure> {
     let (mut query, _) = session.source(&source)?;
     query.region = region.as_deref().map(str::parse).transpose()?;
-    let samples = session.collection.samples(vec![query])?;
-    let answers = session
-        .collection
-        .search(&samples, SearchOptions { top: top.min(MOST_MATCHES), rerank, exclude })?;
+    let samples = session.archive.samples(vec![query])?;
+    let options = SearchOptions { top: top.min(MOST_MATCHES), rerank, exclude };
+    let answers = session.archive.search_samples(&samples, options)?;
     Ok(Json(json!(answers[0].matches)))
 }
 
@@ -210,8 +184,8 @@ async fn upload(
     State(session): State<Arc<Session>>,
     Query(Upload { name }): Query<Upload>,
     scan: Bytes,
-) -> Result<Json<Value>, Failure> {
-    aside(session, Work::Decoding, move |session| {
+) -> impl IntoResponse {
+    run_blocking(session, Work::Decoding, move |session| {
         Ok(Json(json!({ "source": session.upload(&name, scan.into())? })))
     })
     .await

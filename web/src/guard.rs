@@ -10,7 +10,7 @@ use axum::http::header::{
     CONTENT_SECURITY_POLICY, HOST, ORIGIN, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::uri::Authority;
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
@@ -39,10 +39,8 @@ pub(crate) async fn check(
 }
 
 fn refusal(token: blake3::Hash, request: &Request) -> Option<&'static str> {
-    let header = |name| {
-        request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default())
-    };
-    let host = header(HOST).unwrap_or_default();
+    let host = header(request, HOST).unwrap_or_default();
+    let origin = header(request, ORIGIN);
     // Any port will do, since an SSH tunnel may end at another.
     let is_local = host
         .parse::<Authority>()
@@ -50,11 +48,18 @@ fn refusal(token: blake3::Hash, request: &Request) -> Option<&'static str> {
     let given = request.uri().path().split('/').nth(1).unwrap_or_default();
     if !is_local {
         Some("This server answers only as 127.0.0.1 or localhost.")
-    } else if header(ORIGIN).is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
+    } else if origin.is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
         Some("This server answers only its own page.")
     } else if blake3::hash(given.as_bytes()) != token {
-        Some("Open the whole link that `ductus serve` printed. It is new at every start.")
+        Some(
+            "Open the whole link that was printed when the server started. It is new at every start.",
+        )
     } else {
         None
     }
+}
+
+/// A header's text, if the request has it. One that is not text counts as empty.
+fn header(request: &Request, name: HeaderName) -> Option<&str> {
+    Some(request.headers().get(name)?.to_str().unwrap_or_default())
 }

@@ -9,11 +9,11 @@ use axum::response::Redirect;
 use axum::routing::get;
 use axum::{Router, middleware};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use ductus_answers::{AnswerError, Collection};
+use ductus::{AnswerError, Archive};
 use tokio::net::TcpListener;
 
 use crate::session::Session;
-use crate::{api, guard};
+use crate::{Explain, api, guard};
 
 macro_rules! files {
     ($($kind:literal: $($name:literal),+;)+) => {
@@ -44,7 +44,7 @@ pub enum ServerError {
     #[error(transparent)]
     Archive(#[from] AnswerError),
     /// The port cannot be had.
-    #[error("cannot listen on port {0} ({1}); try another --port")]
+    #[error("cannot listen on port {0} ({1}); try another port")]
     Listen(u16, io::Error),
     /// There is no token to protect the page with.
     #[error("the system gives no random numbers: {0}")]
@@ -53,14 +53,16 @@ pub enum ServerError {
 
 impl Server {
     /// Listens on `port` of 127.0.0.1, or on a free one if that is 0.
-    pub async fn bind(collection: Collection, port: u16) -> Result<Self, ServerError> {
-        let session = tokio::task::block_in_place(|| Session::new(collection))?;
-        let refused = |cause| ServerError::Listen(port, cause);
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
+    pub async fn bind(archive: Archive, port: u16, explain: Explain) -> Result<Self, ServerError> {
+        let session = tokio::task::block_in_place(|| Session::new(archive, explain))?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .await
+            .map_err(|cause| ServerError::Listen(port, cause))?;
+        let address = listener.local_addr().map_err(|cause| ServerError::Listen(port, cause))?;
         let mut secret = [0; 24];
         getrandom::fill(&mut secret).map_err(ServerError::Random)?;
         let token = BASE64_URL_SAFE_NO_PAD.encode(secret);
-        Ok(Self { address: listener.local_addr().map_err(refused)?, listener, token, session })
+        Ok(Self { listener, address, token, session })
     }
 
     /// The page's address. Whoever has it can read the archive.
@@ -78,9 +80,10 @@ impl Server {
             router = router
                 .route(&path, get(([(CONTENT_TYPE, format!("{kind}; charset=utf-8"))], text)));
         }
-        let router = router.nest(&format!("{root}api"), api::routes(Arc::new(self.session))).layer(
-            middleware::from_fn_with_state(blake3::hash(self.token.as_bytes()), guard::check),
-        );
+        let token_hash = blake3::hash(self.token.as_bytes());
+        let router = router
+            .nest(&format!("{root}api"), api::routes(Arc::new(self.session)))
+            .layer(middleware::from_fn_with_state(token_hash, guard::check));
         axum::serve(self.listener, router).await
     }
 }

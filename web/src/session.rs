@@ -3,24 +3,24 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ductus_answers::{AnswerError, Collection, Query};
-use ductus_archive::Skipped;
+use ductus::{AnswerError, Archive, Hand, Hands, Query, Skipped};
 use tokio::sync::Semaphore;
 
-use crate::api::Failure;
+use crate::failure::{Explain, Failure};
 
 /// The largest scan that may be dropped on the page, and the most that all kept ones may take.
 pub(crate) const UPLOAD_LIMIT: usize = 256 << 20;
 const KEPT_BYTES: usize = 2 * UPLOAD_LIMIT;
 /// The requests that may decode a scan at once: one can take a gigabyte.
-const MOST_BUSY: usize = 4;
+const MOST_DECODING: usize = 4;
 
 /// An archive, with the scans that were dropped on its page. They are never written to disk.
 pub(crate) struct Session {
-    pub(crate) collection: Collection,
-    pub(crate) turns: Arc<Semaphore>,
+    pub(crate) archive: Archive,
+    pub(crate) explain: Explain,
+    pub(crate) decoding_permits: Arc<Semaphore>,
     uploads: Mutex<VecDeque<Upload>>,
-    hands: OnceLock<Result<Vec<Vec<usize>>, Failure>>,
+    hands: OnceLock<Result<Hands, Failure>>,
     pub(crate) skipped: Vec<Skipped>,
 }
 
@@ -32,12 +32,16 @@ struct Upload {
 
 impl Session {
     /// Reads all that a later job might replace.
-    pub(crate) fn new(collection: Collection) -> Result<Self, AnswerError> {
-        collection.preload()?;
-        let archive = collection.archive();
-        let skipped = if archive.manifest().skipped > 0 { archive.skipped()? } else { Vec::new() };
-        let (uploads, hands) = Default::default();
-        Ok(Self { collection, turns: Arc::new(Semaphore::new(MOST_BUSY)), uploads, hands, skipped })
+    pub(crate) fn new(archive: Archive, explain: Explain) -> Result<Self, AnswerError> {
+        archive.preload()?;
+        Ok(Self {
+            skipped: archive.skipped()?,
+            archive,
+            explain,
+            decoding_permits: Arc::new(Semaphore::new(MOST_DECODING)),
+            uploads: Mutex::default(),
+            hands: OnceLock::new(),
+        })
     }
 
     /// Keeps a scan, in place of the oldest if need be, and gives the source of its first page.
@@ -57,27 +61,37 @@ impl Session {
     /// No source is ever taken as a path.
     pub(crate) fn source(&self, source: &str) -> Result<(Query, usize), Failure> {
         if let Some(id) = source.strip_prefix("page:") {
-            let unknown = |_| Failure::missing(format!("The archive has no page {id:?}."));
-            return Ok((self.collection.page_query(id).map_err(unknown)?, 1));
+            return match self.archive.page_query(id) {
+                Ok(query) => Ok((query, 1)),
+                Err(_) => Err(Failure::Missing(format!("The archive has no page {id:?}."))),
+            };
         }
-        let uploaded = || {
-            let (number, page) = source.strip_prefix("upload:")?.split_once(':')?;
-            let uploads = self.uploads.lock().expect("no holder of the uploads panics");
-            let pages = &uploads.iter().find(|upload| number.parse() == Ok(upload.number))?.pages;
-            Some((pages.get(page.parse::<usize>().ok()?)?.clone(), pages.len()))
-        };
-        uploaded().ok_or_else(|| {
-            Failure::missing("That scan is no longer held. Drop it in again.".into())
+        self.uploaded(source).ok_or_else(|| {
+            Failure::Missing("That scan is no longer held. Drop it in again.".into())
         })
     }
 
-    /// The pages of each hand.
-    pub(crate) fn hands(&self) -> Result<&[Vec<usize>], Failure> {
-        let group = || {
-            // This may take minutes, and searches must not queue behind it.
+    fn uploaded(&self, source: &str) -> Option<(Query, usize)> {
+        let (number, page) = source.strip_prefix("upload:")?.split_once(':')?;
+        let number: u64 = number.parse().ok()?;
+        let page: usize = page.parse().ok()?;
+        let uploads = self.uploads.lock().expect("no holder of the uploads panics");
+        let upload = uploads.iter().find(|upload| upload.number == number)?;
+        Some((upload.pages.get(page)?.clone(), upload.pages.len()))
+    }
+
+    /// The archive's hands, which the first request for them waits for.
+    pub(crate) fn hands(&self) -> Result<&Hands, Failure> {
+        let hands = self.hands.get_or_init(|| {
+            // Grouping may take minutes. It gets its own threads, or searches would queue behind it.
             let pool = rayon::ThreadPoolBuilder::new().build().map_err(Failure::internal)?;
-            Ok(pool.install(|| self.collection.hands())?)
-        };
-        self.hands.get_or_init(group).as_deref().map_err(Failure::clone)
+            Ok(pool.install(|| self.archive.hands())?)
+        });
+        hands.as_ref().map_err(Failure::clone)
+    }
+
+    pub(crate) fn hand(&self, number: usize) -> Result<&Hand, Failure> {
+        let hand = self.hands()?.get(number);
+        hand.ok_or_else(|| Failure::Missing(format!("There is no hand {number}.")))
     }
 }

@@ -1,9 +1,11 @@
-//! Why a question has no answer. Each message says what to do.
+//! Why a question has no answer. Each message says what to do, in words that suit any caller.
 
 use ductus_archive::{ArchiveError, Location};
-use ductus_ink::NoWriting;
 use ductus_labels::LabelError;
+use ductus_model::NoWriting;
+use ductus_retrieval::StoreError;
 use ductus_retrieval::calibrate::FEWEST_WRITERS;
+use ductus_retrieval::evaluate::EvaluationError;
 use ductus_scan::ScanError;
 
 /// Why a question has no answer.
@@ -12,6 +14,12 @@ pub enum AnswerError {
     /// The archive, or a file, cannot be read.
     #[error(transparent)]
     Archive(#[from] ArchiveError),
+    /// The vectors cannot be read.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The labels allow no evaluation.
+    #[error(transparent)]
+    Evaluation(#[from] EvaluationError),
     /// The labels cannot be used.
     #[error(transparent)]
     Labels(#[from] LabelError),
@@ -75,9 +83,9 @@ pub enum AnswerError {
         size: (u32, u32),
     },
     /// A page's scan is not where the job read it.
-    #[error("the scan {0} is gone. If the scans have moved, give their new folder with --scans")]
+    #[error("the scan {0} is gone. If the scans have moved, give their new folder")]
     Moved(Location),
-    /// The questioned document is several pages.
+    /// One page was needed, and the query is several.
     #[error("{name:?} holds several pages: question one of them, such as {first:?}")]
     SeveralQuestioned {
         /// The query.
@@ -85,6 +93,9 @@ pub enum AnswerError {
         /// Its first page with writing.
         first: String,
     },
+    /// A verification was given nothing to compare with.
+    #[error("there is no known page to compare with: name one or more")]
+    NoKnownPage,
     /// The labels are too few to calibrate on.
     #[error(
         "a calibration needs {FEWEST_WRITERS} writers with two or more different pages each, and \
@@ -93,13 +104,16 @@ pub enum AnswerError {
     TooFewWriters(usize),
     /// Too few of the labelled writers are new to the model.
     #[error(
-        "`ductus run --labels` taught the model {0} of these writers, who so score better than \
-         anyone new would. Calibrate on {FEWEST_WRITERS} or more others, or on an archive made \
-         without --labels"
+        "the labels that the job was given taught the model {0} of these writers, who so score \
+         better than anyone new would. Calibrate on {FEWEST_WRITERS} or more others, or on an \
+         archive made without labels"
     )]
-    TaughtWriters(usize),
+    LearntWriters(usize),
+    /// The calibration that was asked for is not there.
+    #[error("the calibration {0} does not exist")]
+    NoCalibration(Location),
     /// A calibration's file is damaged, or of another format.
-    #[error("cannot use the calibration in {0} ({1}): run `ductus calibrate` again")]
+    #[error("cannot use the calibration in {0} ({1}): calibrate again")]
     Calibration(Location, String),
     /// The model could not be fitted again without some writers.
     #[error("cannot calibrate for new scans: {0}")]

@@ -1,11 +1,11 @@
 //! Which of the known writers wrote this?
 
 use ductus_labels::Labels;
-use ductus_retrieval::background::Background;
-use ductus_retrieval::identify::{Enrolment, Identification, Probe, USUAL_THRESHOLD};
+use ductus_retrieval::identify::{Enrolment, Probe, USUAL_THRESHOLD};
+use ductus_retrieval::same_writing::SameWriting;
 use serde::Serialize;
 
-use crate::{AnswerError, Collection, Sample};
+use crate::{AnswerError, Archive, Sample};
 
 /// One query's answer.
 #[derive(Debug, Serialize)]
@@ -31,7 +31,7 @@ pub struct Candidate {
     pub score: f32,
 }
 
-impl Collection {
+impl Archive {
     /// Ranks the `top` known writers for each sample. About `false_accept` of the pages by other
     /// people get a name all the same.
     pub fn identify(
@@ -41,38 +41,49 @@ impl Collection {
         top: usize,
         false_accept: f64,
     ) -> Result<Vec<Identity>, AnswerError> {
-        let rows = self.rows();
-        self.check(|page| labels.of_page[page].is_some())?;
-        let gallery = self.gallery(&rows)?;
-        let enrolment = Enrolment::new(gallery, &labels.of_page);
-        let threshold = enrolment.threshold(false_accept).unwrap_or_else(|| {
+        self.store.check(|row| labels.of_page[row].is_some())?;
+        let enrolment = Enrolment::new(self.searchable()?, &labels.of_page)?;
+        let threshold = enrolment.threshold(false_accept)?.unwrap_or_else(|| {
             tracing::warn!(
                 "the labels are too few to set a false-accept rate: a usual lead is asked for"
             );
             USUAL_THRESHOLD
         });
 
-        let mut probes: Vec<Probe> = (samples.iter())
-            .map(|sample| Probe { vector: &sample.vector, page: sample.query.page() })
-            .collect();
-        // A page's own label says nothing, even if the page is named by its path or is a copy.
-        let mut outside: Vec<_> = probes.iter_mut().filter(|probe| probe.page.is_none()).collect();
-        let vectors: Vec<&[f32]> = outside.iter().map(|probe| probe.vector).collect();
-        let background = Background::rough(&rows);
-        for (probe, nearest) in outside.iter_mut().zip(gallery.nearest(&vectors, 1, |_, _| true)) {
-            let copy = nearest.iter().find(|hit| background.is_duplicate(hit.score));
-            probe.page = copy.map(|hit| hit.page);
-        }
-        let answer = |(sample, Identification { candidates, lead }): (&Sample, _)| {
-            let named = candidates.iter().map(|hit| Candidate {
-                writer: labels.writers[hit.page].clone(),
-                score: hit.score,
+        let identifications = enrolment.identify(&self.probes(samples)?, top)?;
+        let mut identities = Vec::with_capacity(samples.len());
+        for (sample, found) in samples.iter().zip(identifications) {
+            let candidates: Vec<Candidate> = found
+                .candidates
+                .iter()
+                .map(|hit| Candidate { writer: labels.writers[hit.row].clone(), score: hit.score })
+                .collect();
+            let named = candidates.first().filter(|_| found.lead > threshold);
+            identities.push(Identity {
+                query: sample.query.name.clone(),
+                writer: named.map(|candidate| candidate.writer.clone()),
+                lead: found.lead,
+                threshold,
+                candidates,
             });
-            let candidates: Vec<Candidate> = named.collect();
-            let writer =
-                candidates.first().filter(|_| lead > threshold).map(|first| first.writer.clone());
-            Identity { query: sample.query.name.clone(), writer, lead, threshold, candidates }
-        };
-        Ok(samples.iter().zip(enrolment.identify(&probes, top)).map(answer).collect())
+        }
+        Ok(identities)
+    }
+
+    /// Each sample with the archive's row for the same writing, whose label must not count. That
+    /// holds also when a page of the archive is named by its path, or is a copy.
+    fn probes<'a>(&self, samples: &'a [Sample]) -> Result<Vec<Probe<'a>>, AnswerError> {
+        let mut probes: Vec<Probe> = samples
+            .iter()
+            .map(|sample| Probe { vector: &sample.vector, row: sample.query.row() })
+            .collect();
+        let outside: Vec<_> = probes.iter_mut().filter(|probe| probe.row.is_none()).collect();
+        let vectors: Vec<&[f32]> = outside.iter().map(|probe| probe.vector).collect();
+        let copies =
+            SameWriting::estimate(&self.store)?.find_copies(self.searchable()?, &vectors)?;
+        for (probe, copy) in outside.into_iter().zip(copies) {
+            probe.row = copy;
+        }
+        Ok(probes)
     }
 }

@@ -1,15 +1,13 @@
-//! From what a user names to the pages meant, and from those to vectors.
+//! From what a user names to the pages that are meant, and to their pixels.
 
 use std::sync::Arc;
 
 use ductus_archive::{Location, Part, Row};
-use ductus_ink::NoWriting;
-use ductus_model::Model;
-use ductus_scan::Scan;
+use ductus_model::{Model, NoWriting};
+use ductus_scan::{Scan, ScanError};
 use image::GrayImage;
-use rayon::prelude::*;
 
-use crate::{AnswerError, Collection, Region};
+use crate::{AnswerError, Archive, Region};
 
 /// One page, or a region of one, to ask about.
 #[derive(Clone, Debug)]
@@ -22,22 +20,14 @@ pub struct Query {
     /// Which page of its file it is, from 0.
     index: usize,
     /// The folder or file that was named, if this is only one of its pages.
-    one_of: Option<Arc<str>>,
+    pub(crate) one_of: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug)]
 enum Origin {
-    Archive(usize),
+    Archive { row: usize },
     File { file: Location, is_volume: bool },
     Memory(Arc<Scan>),
-}
-
-/// A query with its vector.
-#[derive(Debug)]
-pub struct Sample {
-    /// The query.
-    pub query: Query,
-    pub(crate) vector: Vec<f32>,
 }
 
 impl Query {
@@ -46,123 +36,148 @@ impl Query {
         let scan = Scan::open(bytes)
             .map_err(|cause| AnswerError::Unreadable { name: name.into(), cause })?;
         let pages = scan.pages();
-        Ok(Self::pages_of(name, Origin::Memory(Arc::new(scan)), pages))
+        Ok(Self::each_page(name, Origin::Memory(Arc::new(scan)), pages))
     }
 
-    fn pages_of(name: &str, origin: Origin, pages: usize) -> Vec<Self> {
-        let page = |index: usize| {
-            let name = if pages > 1 { format!("{name}#{}", index + 1) } else { name.into() };
-            Self { name, region: None, origin: origin.clone(), index, one_of: None }
-        };
-        (0..pages.max(1)).map(page).collect()
+    fn whole_page(name: String, origin: Origin, index: usize) -> Self {
+        Self { name, region: None, origin, index, one_of: None }
     }
 
-    /// The archive's page that this is, or is part of.
-    pub(crate) fn page(&self) -> Option<usize> {
+    /// A query for each of a file's `pages`. A file without any gets one, which reports the fault.
+    fn each_page(name: &str, origin: Origin, pages: usize) -> Vec<Self> {
+        if pages <= 1 {
+            return vec![Self::whole_page(name.into(), origin, 0)];
+        }
+        (0..pages)
+            .map(|index| Self::whole_page(format!("{name}#{}", index + 1), origin.clone(), index))
+            .collect()
+    }
+
+    /// The archive's row for the page that this is, or is part of.
+    pub(crate) fn row(&self) -> Option<usize> {
         match self.origin {
-            Origin::Archive(page) => Some(page),
+            Origin::Archive { row } => Some(row),
             _ => None,
         }
     }
 
     /// The pixels that are meant, from the query's file.
     pub(crate) fn decode(&self, model: &Model, scan: &Scan) -> Result<GrayImage, AnswerError> {
-        let name = || self.name.clone();
-        let unreadable = |cause| AnswerError::Unreadable { name: name(), cause };
         if self.index >= scan.pages() {
-            return Err(AnswerError::NoSuchPage { name: name(), pages: scan.pages() });
+            return Err(AnswerError::NoSuchPage { name: self.name.clone(), pages: scan.pages() });
         }
-        let page = model.page(scan, self.index).map_err(unreadable)?;
+        let page = model.page(scan, self.index).map_err(|cause| self.unreadable(cause))?;
         let Some(region) = self.region else { return Ok(page) };
-        region
-            .crop(&page)
-            .ok_or_else(|| AnswerError::Outside { name: name(), size: page.dimensions() })
-    }
-
-    pub(crate) fn vector(
-        &self,
-        model: &Model,
-        pixels: &GrayImage,
-    ) -> Result<Vec<f32>, AnswerError> {
-        model.vector(pixels).map_err(|cause| self.blank(cause))
+        region.crop(&page).ok_or_else(|| AnswerError::Outside {
+            name: self.name.clone(),
+            size: page.dimensions(),
+        })
     }
 
     pub(crate) fn blank(&self, cause: NoWriting) -> AnswerError {
         AnswerError::Blank { name: self.name.clone(), cause }
     }
+
+    fn unreadable(&self, cause: ScanError) -> AnswerError {
+        AnswerError::Unreadable { name: self.name.clone(), cause }
+    }
 }
 
-impl Collection {
+impl Archive {
     /// The archive's page with this id.
     pub fn page_query(&self, id: &str) -> Result<Query, AnswerError> {
-        let page = self.starting_with(id).next().filter(|&page| self.id(page) == id);
-        page.map(|page| self.query_of(page)).ok_or_else(|| self.unknown(id))
+        match self.starting_with(id).next() {
+            Some(row) if self.id(row) == id => Ok(self.row_query(row)),
+            _ => Err(self.unknown(id)),
+        }
     }
 
-    pub(crate) fn query_of(&self, page: usize) -> Query {
-        let (name, index) = (self.id(page).into(), self.pages[page].index as usize);
-        Query { name, region: None, origin: Origin::Archive(page), index, one_of: None }
+    pub(crate) fn row_query(&self, row: usize) -> Query {
+        let page = &self.pages[row];
+        Query::whole_page(page.id.clone(), Origin::Archive { row }, page.index as usize)
     }
 
     /// The pages that `text` names: an id, a scan, `scan#2` or a folder, perhaps with `@REGION`.
     pub fn queries(&self, text: &str) -> Result<Vec<Query>, AnswerError> {
-        let mut queries = self.find(text)?;
-        if let (true, Some((name, region))) = (queries.is_empty(), text.rsplit_once('@')) {
-            queries = self.find(name)?;
-            if queries.is_empty() {
-                return Err(self.unknown(if region.contains(',') { name } else { text }));
-            }
-            for query in &mut queries {
-                (query.name, query.region) =
-                    (format!("{}@{region}", query.name), Some(region.parse()?));
-            }
+        // A file's name may itself hold an `@`, so the whole text is tried first.
+        let mut queries = self.whole_pages(text)?;
+        if queries.is_empty() {
+            queries = self.regions(text)?;
         }
         if queries.len() > 1 {
             let whole = Arc::from(text);
-            queries.iter_mut().for_each(|query| query.one_of = Some(Arc::clone(&whole)));
+            for query in &mut queries {
+                query.one_of = Some(Arc::clone(&whole));
+            }
         }
-        if queries.is_empty() { Err(self.unknown(text)) } else { Ok(queries) }
+        Ok(queries)
     }
 
-    fn find(&self, name: &str) -> Result<Vec<Query>, AnswerError> {
+    /// The pages that all of `texts` name, in order.
+    pub(crate) fn all_queries(&self, texts: &[impl AsRef<str>]) -> Result<Vec<Query>, AnswerError> {
+        let mut queries = Vec::new();
+        for text in texts {
+            queries.extend(self.queries(text.as_ref())?);
+        }
+        Ok(queries)
+    }
+
+    /// The regions that `NAME@REGION` names: at least one.
+    fn regions(&self, text: &str) -> Result<Vec<Query>, AnswerError> {
+        let (name, region) = text.rsplit_once('@').ok_or_else(|| self.unknown(text))?;
+        let mut queries = self.whole_pages(name)?;
+        if queries.is_empty() {
+            let looks_like_region = region.contains(',');
+            return Err(self.unknown(if looks_like_region { name } else { text }));
+        }
+        for query in &mut queries {
+            query.name = format!("{}@{region}", query.name);
+            query.region = Some(region.parse()?);
+        }
+        Ok(queries)
+    }
+
+    /// The pages that `name` names in the archive, or else on disk. There may be none.
+    fn whole_pages(&self, name: &str) -> Result<Vec<Query>, AnswerError> {
         let id = name.strip_prefix("id:").unwrap_or(name);
-        let is_named = |&page: &usize| self.id(page) == id || self.pages[page].file == id;
-        let mut pages: Vec<Query> =
-            self.starting_with(id).filter(is_named).map(|page| self.query_of(page)).collect();
+        let mut pages: Vec<Query> = self
+            .starting_with(id)
+            .filter(|&row| self.id(row) == id || self.pages[row].file == id)
+            .map(|row| self.row_query(row))
+            .collect();
         pages.sort_by_key(|query| query.index);
         let Some(first) = pages.first() else { return on_disk(name) };
         // Training and test sets often number their files alike.
-        let (file, source) = (Location::new(name), self.file(first));
-        if Some(&file) != source.as_ref() && file.entry()?.is_some() {
-            let is_copy = self
-                .scan(first)
-                .is_ok_and(|ours| file.map().is_ok_and(|theirs| *ours.bytes() == *theirs));
-            if !is_copy {
-                return Err(AnswerError::Ambiguous(name.into()));
-            }
+        if self.is_another_file(&Location::new(name), first)? {
+            return Err(AnswerError::Ambiguous(name.into()));
         }
         Ok(pages)
     }
 
+    /// Whether `file` exists, and is neither the file of the archive's `page` nor equal to it.
+    fn is_another_file(&self, file: &Location, page: &Query) -> Result<bool, AnswerError> {
+        if Some(file) == self.file(page).as_ref() || file.entry()?.is_none() {
+            return Ok(false);
+        }
+        let (Ok(scan), Ok(bytes)) = (self.scan(page), file.map()) else { return Ok(true) };
+        Ok(*scan.bytes() != *bytes)
+    }
+
+    /// The error for a name that has no vector. It shows an id that the user may have meant.
     fn unknown(&self, name: &str) -> AnswerError {
-        let skipped =
-            self.archive.skipped().unwrap_or_default().into_iter().find(|page| page.id == name);
-        if let Some(page) = skipped {
+        let skipped = self.skipped().unwrap_or_default();
+        if let Some(page) = skipped.into_iter().find(|page| page.id == name) {
             return AnswerError::Skipped { id: page.id, reason: page.reason };
         }
-        let part = name.rsplit(['/', '\\']).next().unwrap_or(name).to_lowercase();
-        let like = self
-            .pages
-            .iter()
-            .find(|page| page.id.to_lowercase().contains(&part))
-            .unwrap_or(&self.pages[0]);
-        AnswerError::Unknown { name: name.into(), like: like.id.clone() }
+        let file_name = name.rsplit(['/', '\\']).next().unwrap_or(name).to_lowercase();
+        let like = self.pages.iter().find(|page| page.id.to_lowercase().contains(&file_name));
+        AnswerError::Unknown { name: name.into(), like: like.unwrap_or(&self.pages[0]).id.clone() }
     }
 
     /// Where the query's file is, unless it is held in memory.
     pub(crate) fn file(&self, query: &Query) -> Option<Location> {
         match &query.origin {
-            Origin::Archive(page) => Some(self.scans.join(&self.pages[*page].file)),
+            Origin::Archive { row } => Some(self.scans.join(&self.pages[*row].file)),
             Origin::File { file, .. } => Some(file.clone()),
             Origin::Memory(_) => None,
         }
@@ -171,9 +186,11 @@ impl Collection {
     /// The query's file, opened.
     pub(crate) fn scan(&self, query: &Query) -> Result<Arc<Scan>, AnswerError> {
         let opened = match &query.origin {
-            Origin::Archive(page) => {
-                let Row { id, file, .. } = &self.pages[*page];
-                let (file, is_volume) = (self.scans.join(file), id != file);
+            Origin::Archive { row } => {
+                let Row { id, file, .. } = &self.pages[*row];
+                // Only a page of several has a `#2` in its id.
+                let is_volume = id != file;
+                let file = self.scans.join(file);
                 match self.volumes.open(&file, is_volume) {
                     Err(error) if error.is_not_found() => return Err(AnswerError::Moved(file)),
                     other => other?,
@@ -182,94 +199,50 @@ impl Collection {
             Origin::File { file, is_volume } => self.volumes.open(file, *is_volume)?,
             Origin::Memory(scan) => Ok(Arc::clone(scan)),
         };
-        opened.map_err(|cause| AnswerError::Unreadable { name: query.name.clone(), cause })
+        opened.map_err(|cause| query.unreadable(cause))
     }
 
     /// The pixels that the query means.
     pub(crate) fn pixels(&self, model: &Model, query: &Query) -> Result<GrayImage, AnswerError> {
         query.decode(model, &*self.scan(query)?)
     }
-
-    /// The vectors of everything that `texts` name.
-    pub fn samples_of(&self, texts: &[String]) -> Result<Vec<Sample>, AnswerError> {
-        let queries: Result<Vec<_>, _> = texts.iter().map(|text| self.queries(text)).collect();
-        self.samples(queries?.concat())
-    }
-
-    /// The queries' vectors: stored ones for whole pages of the archive, and otherwise new ones.
-    pub fn samples(&self, queries: Vec<Query>) -> Result<Vec<Sample>, AnswerError> {
-        let stored = |query: &Query| query.page().filter(|_| query.region.is_none());
-        let needs_model = queries.iter().any(|query| stored(query).is_none());
-        let (rows, model) = (self.rows(), needs_model.then(|| self.model()).transpose()?);
-        each_usable(queries, |query| {
-            let vector = match (stored(&query), model) {
-                (Some(page), _) => rows[page].to_vec(),
-                (None, model) => {
-                    let model = model.expect("loaded for this query");
-                    query.vector(model, &self.pixels(model, &query)?)?
-                }
-            };
-            Ok(Sample { query, vector })
-        })
-    }
 }
 
-/// Does `work` for every query. A blank or damaged page fails the whole only if it was itself
-/// named: the empty backs in a folder or a PDF are logged and passed over.
-pub(crate) fn each_usable<T: Send>(
-    queries: Vec<Query>,
-    work: impl Fn(Query) -> Result<T, AnswerError> + Sync,
-) -> Result<Vec<T>, AnswerError> {
-    let outcomes: Vec<_> =
-        queries.into_par_iter().map(|query| (query.one_of.clone(), work(query))).collect();
-    let (mut done, mut passed_over) = (Vec::new(), None);
-    for outcome in outcomes {
-        match outcome {
-            (
-                Some(whole),
-                Err(error @ (AnswerError::Blank { .. } | AnswerError::Unreadable { .. })),
-            ) => {
-                tracing::warn!("{error}");
-                passed_over = Some(whole);
-            }
-            (_, result) => done.push(result?),
-        }
-    }
-    match passed_over {
-        Some(whole) if done.is_empty() => Err(AnswerError::Empty(whole.to_string())),
-        _ => Ok(done),
-    }
-}
-
-/// The pages of a file or a folder, or the one page of `file#2`.
+/// The pages of a file or a folder, or the one page of `file#2`. There may be none.
 fn on_disk(name: &str) -> Result<Vec<Query>, AnswerError> {
-    let pages_of = |name: &str, file: Location, bytes: u64| {
-        let pages = file.count_pages(bytes)? as usize;
-        let origin = Origin::File { file, is_volume: pages > 1 };
-        Ok::<_, AnswerError>(Query::pages_of(name, origin, pages))
-    };
     let location = Location::new(name);
     if let Some(entry) = location.entry()? {
-        return pages_of(name, location, entry.bytes);
+        return pages_of_file(name, location, entry.bytes);
     }
     if !name.is_empty() && location.exists()? {
-        let listing = ductus_archive::list(&[location], None, Part::WHOLE)?;
-        let files = listing.files.iter().map(|page| {
-            pages_of(
-                &format!("{}/{}", name.trim_end_matches('/'), page.file),
-                listing.root.join(&page.file),
-                page.bytes,
-            )
-        });
-        let queries = files.collect::<Result<Vec<_>, _>>()?.concat();
-        return if queries.is_empty() { Err(AnswerError::Empty(name.into())) } else { Ok(queries) };
+        return pages_of_folder(name, location);
     }
-    match name.rsplit_once('#').map(|(file, number)| (Location::new(file), number.parse::<usize>()))
-    {
-        Some((file, Ok(number))) if file.entry()?.is_some() => {
-            let (origin, index) = (Origin::File { file, is_volume: true }, number.wrapping_sub(1));
-            Ok(vec![Query { name: name.into(), region: None, origin, index, one_of: None }])
+    let Some((file, number)) = name.rsplit_once('#') else { return Ok(Vec::new()) };
+    let file = Location::new(file);
+    match number.parse::<usize>() {
+        Ok(number) if file.entry()?.is_some() => {
+            // Page 0 wraps to a page that no file has, and is refused like one.
+            let index = number.wrapping_sub(1);
+            Ok(vec![Query::whole_page(name.into(), Origin::File { file, is_volume: true }, index)])
         }
         _ => Ok(Vec::new()),
     }
+}
+
+fn pages_of_file(name: &str, file: Location, bytes: u64) -> Result<Vec<Query>, AnswerError> {
+    let pages = file.count_pages(bytes)? as usize;
+    Ok(Query::each_page(name, Origin::File { file, is_volume: pages > 1 }, pages))
+}
+
+fn pages_of_folder(name: &str, folder: Location) -> Result<Vec<Query>, AnswerError> {
+    let listing = ductus_archive::list(&[folder], None, Part::WHOLE)?;
+    let mut queries = Vec::new();
+    for page in &listing.files {
+        let file_name = format!("{}/{}", name.trim_end_matches('/'), page.file);
+        queries.extend(pages_of_file(&file_name, listing.root.join(&page.file), page.bytes)?);
+    }
+    if queries.is_empty() {
+        return Err(AnswerError::Empty(name.into()));
+    }
+    Ok(queries)
 }

@@ -12,39 +12,55 @@ enum Length {
     Percent(f64),
 }
 
+impl Length {
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        let percent = text.strip_suffix('%');
+        let value: f64 = percent.unwrap_or(text).trim().parse().ok()?;
+        if !value.is_finite() || value < 0.0 {
+            return None;
+        }
+        Some(if percent.is_some() { Self::Percent(value) } else { Self::Pixels(value) })
+    }
+
+    /// The length in pixels, along a side of the page that has `side` pixels.
+    fn pixels(self, side: u32) -> u32 {
+        match self {
+            Self::Pixels(pixels) => pixels.round() as u32,
+            Self::Percent(percent) => (percent / 100.0 * f64::from(side)).round() as u32,
+        }
+    }
+}
+
 /// `X,Y,WIDTH,HEIGHT` from the upright page's top left corner, each in pixels or with a `%`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Region([Length; 4]);
+pub struct Region {
+    x: Length,
+    y: Length,
+    width: Length,
+    height: Length,
+}
 
 impl FromStr for Region {
     type Err = AnswerError;
 
     fn from_str(text: &str) -> Result<Self, AnswerError> {
-        let number = |text: &str| {
-            text.trim().parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0)
-        };
-        let length = |text: &str| match text.trim().strip_suffix('%') {
-            Some(percent) => number(percent).map(Length::Percent),
-            None => number(text).map(Length::Pixels),
-        };
-        let lengths: Option<Vec<Length>> = text.split(',').map(length).collect();
-        lengths
-            .and_then(|lengths| lengths.try_into().ok())
-            .map(Self)
-            .ok_or_else(|| AnswerError::Region(text.into()))
+        let lengths: Option<Vec<Length>> = text.split(',').map(Length::parse).collect();
+        match lengths.as_deref() {
+            Some(&[x, y, width, height]) => Ok(Self { x, y, width, height }),
+            _ => Err(AnswerError::Region(text.into())),
+        }
     }
 }
 
 impl Region {
     /// The part of `page` that the region covers. Nothing, if that is no pixel.
     pub(crate) fn crop(&self, page: &GrayImage) -> Option<GrayImage> {
-        let pixels = |at: usize| match self.0[at] {
-            Length::Pixels(pixels) => pixels.round() as u32,
-            Length::Percent(percent) => {
-                (percent / 100.0 * f64::from([page.width(), page.height()][at % 2])).round() as u32
-            }
-        };
-        let part = imageops::crop_imm(page, pixels(0), pixels(1), pixels(2), pixels(3)).to_image();
+        let x = self.x.pixels(page.width());
+        let y = self.y.pixels(page.height());
+        let width = self.width.pixels(page.width());
+        let height = self.height.pixels(page.height());
+        let part = imageops::crop_imm(page, x, y, width, height).to_image();
         (!part.is_empty()).then_some(part)
     }
 }
@@ -53,15 +69,15 @@ impl Region {
 mod tests {
     use super::*;
 
+    /// The size and the first pixel of that region of a page whose pixels are x + y.
+    fn crop(region: &str) -> Option<((u32, u32), u8)> {
+        let page = GrayImage::from_fn(200, 100, |x, y| [(x + y) as u8].into());
+        let part = region.parse::<Region>().unwrap().crop(&page)?;
+        Some((part.dimensions(), part[(0, 0)][0]))
+    }
+
     #[test]
     fn pixels_and_percent_mix_and_stop_at_the_page() {
-        let page = GrayImage::from_fn(200, 100, |x, y| [(x + y) as u8].into());
-        let crop = |text: &str| {
-            text.parse::<Region>()
-                .unwrap()
-                .crop(&page)
-                .map(|part| (part.dimensions(), part[(0, 0)][0]))
-        };
         assert_eq!(crop("10, 50%, 25%, 20"), Some(((50, 20), 60)));
         assert_eq!(crop("150,0,1e12,100%"), Some(((50, 100), 150)));
         assert_eq!(crop("200,0,10,10"), None);

@@ -2,19 +2,17 @@
 
 use std::cell::LazyCell;
 
-use ductus_archive::Location;
 use ductus_model::Model;
-use ductus_numeric::dot;
-use ductus_retrieval::background::Background;
-use ductus_retrieval::rerank;
-use ductus_retrieval::scores::Hit;
+use ductus_retrieval::same_writing::SameWriting;
+use ductus_retrieval::strangers::StrangerScores;
+use ductus_retrieval::{Hit, VectorStore, hits, rerank};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::layout::Layout;
-use crate::{AnswerError, Collection, Query, Sample};
+use crate::{AnswerError, Archive, Query, Sample};
 
-/// The pages beside a query that are no discovery.
+/// Pages to leave out of a search, because they are filed with the query and so are no discovery.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Exclude {
@@ -33,6 +31,12 @@ pub struct SearchOptions {
     pub rerank: bool,
     /// What to leave out, beside the query's own page.
     pub exclude: Option<Exclude>,
+}
+
+impl Default for SearchOptions {
+    fn default() -> Self {
+        Self { top: 10, rerank: false, exclude: None }
+    }
 }
 
 /// One query's answer.
@@ -55,75 +59,136 @@ pub struct Match {
     pub duplicate: bool,
 }
 
-impl Collection {
+impl Archive {
+    /// The `top` pages whose hand is most like that of one page, best first.
+    ///
+    /// The `query` is a page's id, a scan or `scan#2`, perhaps with `@X,Y,WIDTH,HEIGHT` for a
+    /// region. [`search_samples`](Self::search_samples) takes many pages, and more options.
+    pub fn search(&self, query: &str, top: usize) -> Result<Vec<Match>, AnswerError> {
+        let queries = self.queries(query)?;
+        if let [first, _, ..] = &queries[..] {
+            let first = first.name.clone();
+            return Err(AnswerError::SeveralQuestioned { name: query.into(), first });
+        }
+        let options = SearchOptions { top, ..SearchOptions::default() };
+        let answers = self.search_samples(&self.samples(queries)?, options)?;
+        Ok(answers.into_iter().flat_map(|answer| answer.matches).collect())
+    }
+
     /// The pages whose hand is most like each sample's.
-    pub fn search(
+    pub fn search_samples(
         &self,
         samples: &[Sample],
         options: SearchOptions,
     ) -> Result<Vec<Matches>, AnswerError> {
-        let rows = self.rows();
-        let gallery = self.gallery(&rows)?;
-        let files: Vec<Option<Location>> =
-            samples.iter().map(|sample| self.file(&sample.query)).collect();
-        let homes: Vec<Option<&str>> =
-            files.iter().map(|file| file.as_ref()?.relative_to(&self.scans)).collect();
-        let wanted = |at: usize, page: usize| {
-            let file = self.pages[page].file.as_str();
-            let is_excluded = match (options.exclude, homes[at]) {
-                (Some(Exclude::File), Some(home)) => file == home,
-                (Some(Exclude::Folder), Some(home)) => folder(file) == folder(home),
-                _ => false,
-            };
-            !is_excluded && samples[at].query.page() != Some(page)
-        };
+        let rankings = self.rank(samples, options)?;
 
+        // Copies are told by the plain cosine, which a re-ranked score is not.
+        let cosines: Vec<Vec<f32>> = samples
+            .par_iter()
+            .zip(&rankings)
+            .map(|(sample, hits)| self.store.score(&sample.vector, &hits::rows(hits)))
+            .collect::<Result<_, _>>()?;
+        let same_writing = SameWriting::estimate(&self.store)?;
+        // The model is large, so it is read only if some scans may have to be compared.
+        let needs_model = cosines.iter().flatten().any(|&score| same_writing.needs_layouts(score));
+        let model = if needs_model { self.model().ok() } else { None };
+
+        let answers =
+            (samples, rankings, cosines).into_par_iter().map(|(sample, hits, cosines)| {
+                let matches = self.matches(&sample.query, &hits, &cosines, &same_writing, model);
+                Matches { query: sample.query.name.clone(), matches }
+            });
+        Ok(answers.collect())
+    }
+
+    /// Each sample's best rows.
+    fn rank(
+        &self,
+        samples: &[Sample],
+        options: SearchOptions,
+    ) -> Result<Vec<Vec<Hit>>, AnswerError> {
+        let store = self.searchable()?;
+        let filters: Vec<RowFilter> = samples
+            .iter()
+            .map(|sample| RowFilter::new(self, &sample.query, options.exclude))
+            .collect();
         let vectors: Vec<&[f32]> = samples.iter().map(|sample| sample.vector.as_slice()).collect();
-        let found: Vec<Vec<Hit>> = if options.rerank {
-            let background = Background::of(&rows);
-            let nearest = |(at, vector): (usize, &&[f32])| {
-                rerank::nearest(gallery, &background, vector, options.top, |page| wanted(at, page))
-            };
-            vectors.iter().enumerate().map(nearest).collect()
-        } else {
-            gallery.nearest(&vectors, options.top, wanted)
-        };
+        if !options.rerank {
+            return Ok(store.nearest(&vectors, options.top, &|at, row| filters[at].allows(row))?);
+        }
+        let strangers = StrangerScores::estimate(store)?;
+        let mut rankings = Vec::with_capacity(samples.len());
+        for (vector, filter) in vectors.into_iter().zip(&filters) {
+            let hits =
+                rerank::nearest(store, &strangers, vector, options.top, |row| filter.allows(row))?;
+            rankings.push(hits);
+        }
+        Ok(rankings)
+    }
 
-        let background = Background::rough(&rows);
-        // The model is read only if some page may have to be looked at, and not from a rayon task.
-        let may_have_copies = samples.iter().zip(&found).any(|(sample, hits)| {
-            hits.iter().any(|hit| background.may_be_duplicate(dot(&sample.vector, rows[hit.page])))
-        });
-        let model = may_have_copies.then(|| self.model().ok()).flatten();
-        let answer = |(sample, hits): (&Sample, Vec<Hit>)| {
-            let layout = LazyCell::new(|| self.layout(model?, &sample.query));
-            let looks_the_same = |page| {
-                let other = || self.layout(model?, &self.query_of(page));
-                layout
-                    .as_ref()
-                    .is_some_and(|ours| other().is_some_and(|other| ours.is_same_page(&other)))
-            };
-            // Looking takes a scan's decoding, so it stops at the first match that is another page.
-            let mut looking = true;
-            let matched = |Hit { page, score }| {
-                let cosine = dot(&sample.vector, rows[page]);
-                let is_sure = background.is_duplicate(cosine);
-                looking = looking
-                    && (is_sure || background.may_be_duplicate(cosine) && looks_the_same(page));
-                Match { id: self.id(page).into(), score, duplicate: is_sure || looking }
-            };
-            Matches {
-                query: sample.query.name.clone(),
-                matches: hits.into_iter().map(matched).collect(),
-            }
-        };
-        Ok(samples.par_iter().zip(found).map(answer).collect())
+    /// A query's hits by their ids, with the copies of its writing flagged.
+    fn matches(
+        &self,
+        query: &Query,
+        hits: &[Hit],
+        cosines: &[f32],
+        same_writing: &SameWriting,
+        model: Option<&Model>,
+    ) -> Vec<Match> {
+        let query_layout = LazyCell::new(|| self.layout(model?, query));
+        let mut matches = Vec::with_capacity(hits.len());
+        // A layout costs the decoding of a scan. Copies lead the list, so none is read after the
+        // first match that is other writing.
+        let mut only_copies_so_far = true;
+        for (hit, &cosine) in hits.iter().zip(cosines) {
+            let duplicate = same_writing.decide(cosine, || {
+                if !only_copies_so_far {
+                    return None;
+                }
+                let query_layout = query_layout.as_ref()?;
+                Some(query_layout.similarity(&self.layout(model?, &self.row_query(hit.row))?))
+            });
+            only_copies_so_far &= duplicate;
+            matches.push(Match { id: self.id(hit.row).into(), score: hit.score, duplicate });
+        }
+        matches
     }
 
     /// Nothing, if the scan is out of reach: a search by id needs only the vectors.
     fn layout(&self, model: &Model, query: &Query) -> Option<Layout> {
         let pixels = self.pixels(model, query).ok()?;
         Some(Layout::of(&model.ink(&pixels).ok()?))
+    }
+}
+
+/// Which of an archive's rows may answer one query.
+struct RowFilter<'a> {
+    archive: &'a Archive,
+    own_row: Option<usize>,
+    /// The path of the query's file below the archive's scans, if it lies there.
+    own_file: Option<String>,
+    exclude: Option<Exclude>,
+}
+
+impl<'a> RowFilter<'a> {
+    fn new(archive: &'a Archive, query: &Query, exclude: Option<Exclude>) -> Self {
+        let file = archive.file(query);
+        let own_file = file.as_ref().and_then(|file| file.relative_to(&archive.scans));
+        Self { archive, own_row: query.row(), own_file: own_file.map(String::from), exclude }
+    }
+
+    fn allows(&self, row: usize) -> bool {
+        if self.own_row == Some(row) {
+            return false;
+        }
+        let Some(own_file) = &self.own_file else { return true };
+        let file = &self.archive.pages[row].file;
+        match self.exclude {
+            Some(Exclude::File) => file != own_file,
+            Some(Exclude::Folder) => folder(file) != folder(own_file),
+            None => true,
+        }
     }
 }
 

@@ -1,144 +1,183 @@
 //! Groups pages into hands by average linkage on the nearest-neighbour graph.
 //!
-//! The linkage of two groups is the mean score of their pairs. The closest two are merged until
-//! none are closer than a page's nearest stranger would be by chance, so the number of hands need
-//! not be known. Only groups that an edge joins are compared, and by a sample of their pages, which
-//! keeps the work linear in the edges.
+//! The linkage of two groups is the mean score of their pairs, which is the dot product of their
+//! mean vectors. The closest two groups are merged until none are closer than a page's nearest
+//! stranger would be by chance, so the number of hands need not be known. Only groups that an edge
+//! joins are compared, and by a sample of their pages, which keeps the work linear in the edges.
 
+use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
-use ductus_numeric::dot;
+use ductus_numeric::{dot, spread};
 
-use crate::background::Background;
-use crate::gallery::{Gallery, index_for};
-use crate::scores::Hit;
-use crate::spread;
+use crate::hits::Hit;
+use crate::index::indexed_if_large;
+use crate::store::{StoreError, Subset, VectorStore};
+use crate::strangers::StrangerScores;
 
-/// The neighbours of a page in the graph.
+/// The neighbours of a page in the graph. With 5 or 20 the adjusted Rand index is the same on
+/// `icdar2013-train`, `khatt` and `copiste`, and re-ranked mAP is within 0.1 points. Their writers
+/// have few pages; 10 leaves room for hands with more.
 pub(crate) const NEIGHBOURS: usize = 10;
-/// The pages that stand for a group.
-const DELEGATES: usize = 12;
+/// The most pages whose mean stands for a group's. On those sets 12 give the same index as all
+/// pages do: 0.973 on `icdar2013-train`, where 3 give 0.960 and 1 gives 0.657.
+const GROUP_SAMPLE: usize = 12;
+/// A group is sampled again once it has grown by one part in this many. Each new sample makes all
+/// its linkages stale, and a large group that grew page by page would pay for that at every step.
+const RESAMPLING_GROWTH: usize = 5;
+/// From this size on, the group's own pages can fill half of each page's edges, and so may crowd
+/// out the edges to the rest of its hand.
+const LARGE_GROUP: usize = NEIGHBOURS / 2 + 1;
+/// The other large groups that a large group is compared with in one round. Rounds repeat until
+/// nothing merges, so a few are enough.
+const LARGE_GROUP_NEIGHBOURS: usize = 5;
 
-/// Each page's hand. Hands are numbered from 0, the largest first.
-pub fn hands(gallery: Gallery) -> Vec<u32> {
-    let threshold = Background::of(gallery.rows).threshold(1.0);
-    link(gallery.rows, &gallery.neighbours(NEIGHBOURS), threshold)
+/// Each row's hand. Hands are numbered from 0, the largest first.
+pub fn hands(store: &dyn VectorStore) -> Result<Vec<u32>, StoreError> {
+    let threshold = StrangerScores::estimate(store)?.threshold(1.0);
+    average_linkage(store, &store.neighbours(NEIGHBOURS)?, threshold)
 }
 
-/// Each page's group, once no two groups have a linkage of `threshold`.
-pub(crate) fn link(rows: &[&[f32]], neighbours: &[Vec<Hit>], threshold: f32) -> Vec<u32> {
-    let mut groups = Groups::new(rows);
-    let edges = neighbours.iter().enumerate().flat_map(|(page, hits)| {
-        let close = hits.iter().filter(|hit| hit.score >= threshold);
-        close.map(move |hit| Edge::new(hit.score, [page, hit.page], [1, 1]))
-    });
-    groups.merge_along(edges.collect(), threshold);
+/// Each row's group, once no two groups have a linkage of `threshold`.
+pub(crate) fn average_linkage(
+    store: &dyn VectorStore,
+    neighbours: &[Vec<Hit>],
+    threshold: f32,
+) -> Result<Vec<u32>, StoreError> {
+    let mut edges = Vec::new();
+    for (row, hits) in neighbours.iter().enumerate() {
+        for hit in hits.iter().filter(|hit| hit.score >= threshold) {
+            edges.push(Edge::new(hit.score, [row, hit.row], [1, 1]));
+        }
+    }
+    let mut groups = Groups::new(store);
+    groups.merge_along(edges, threshold)?;
     // All the neighbours of a page in a long volume are in that volume, so the graph does not
     // join two volumes by one hand. Large groups therefore look for neighbours among each other.
-    while groups.merge_along(groups.edges_among_large(), threshold) {}
-    groups.numbered()
+    while groups.merge_along(groups.edges_among_large()?, threshold)? {}
+    Ok(groups.numbered())
 }
 
-/// Two groups, with their linkage as it was when they had those sizes.
+/// Two groups that may be merged.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Edge {
     /// In fixed point, which a heap can order.
     linkage: i32,
     groups: [usize; 2],
-    sizes: [usize; 2],
+    /// The groups' [`Groups::sampled_size`] when the linkage was measured. If either has changed
+    /// since, the linkage is stale.
+    sampled_sizes: [usize; 2],
 }
 
 impl Edge {
-    fn new(linkage: f32, groups: [usize; 2], sizes: [usize; 2]) -> Self {
-        Self { linkage: (linkage * (1 << 30) as f32) as i32, groups, sizes }
+    fn new(linkage: f32, groups: [usize; 2], sampled_sizes: [usize; 2]) -> Self {
+        Self { linkage: (linkage * (1 << 30) as f32) as i32, groups, sampled_sizes }
+    }
+
+    /// An edge that comes up first and is stale, so that its linkage is then measured.
+    fn unmeasured(groups: [usize; 2]) -> Self {
+        Self::new(1.0, groups, [0, 0])
     }
 }
 
-/// A partition of the pages. A group goes by the number of one of its pages.
+/// A partition of the rows. A group goes by the number of one of its rows.
 struct Groups<'a> {
-    rows: &'a [&'a [f32]],
+    store: &'a dyn VectorStore,
     group_of: Vec<usize>,
     members: Vec<Vec<usize>>,
-    /// The size at which each group last chose its delegates: they are among that many first
-    /// members. A large group chooses again only once it has grown by a fifth.
-    sampled: Vec<usize>,
+    /// The size of each group when it was last sampled. The sample is spread over that many of its
+    /// first members.
+    sampled_size: Vec<usize>,
 }
 
 impl<'a> Groups<'a> {
-    fn new(rows: &'a [&'a [f32]]) -> Self {
-        let pages = 0..rows.len();
+    /// Each row in a group of its own.
+    fn new(store: &'a dyn VectorStore) -> Self {
+        let rows = store.row_count();
         Self {
-            rows,
-            group_of: pages.clone().collect(),
-            members: pages.map(|page| vec![page]).collect(),
-            sampled: vec![1; rows.len()],
+            store,
+            group_of: (0..rows).collect(),
+            members: (0..rows).map(|row| vec![row]).collect(),
+            sampled_size: vec![1; rows],
         }
     }
 
-    /// Merges the closest groups first, and says whether any merged. A merged group is no closer
-    /// to a third than its closer part was, so an old edge need only be renewed when it comes up.
-    fn merge_along(&mut self, mut edges: BinaryHeap<Edge>, threshold: f32) -> bool {
-        let mut renewed = HashMap::new();
-        let mut merged = false;
+    /// Merges the closest groups first, and says whether any merged.
+    ///
+    /// A merged group is no closer to a third than its closer part was. A stale linkage is thus an
+    /// upper bound, and need only be measured again when its edge reaches the top of the heap.
+    fn merge_along(&mut self, edges: Vec<Edge>, threshold: f32) -> Result<bool, StoreError> {
+        let mut edges = BinaryHeap::from(edges);
+        // Many edges join the same two groups, and one measurement serves them all.
+        let mut measured_at_size = HashMap::new();
+        let mut has_merged = false;
         while let Some(edge) = edges.pop() {
-            let [a, b] = edge.groups.map(|page| self.group_of[page]);
-            let sizes = [a, b].map(|group| self.sampled[group]);
+            let [a, b] = edge.groups.map(|row| self.group_of[row]);
             if a == b {
                 continue;
-            } else if (edge.groups, edge.sizes) == ([a, b], sizes) {
+            }
+            let sizes = [self.sampled_size[a], self.sampled_size[b]];
+            if edge.groups == [a, b] && edge.sampled_sizes == sizes {
                 self.merge(a, b);
-                merged = true;
-            } else if renewed.insert([a.min(b), a.max(b)], sizes[0] + sizes[1])
-                != Some(sizes[0] + sizes[1])
-            {
-                let linkage = dot(&self.mean(a), &self.mean(b));
-                edges.extend((linkage >= threshold).then(|| Edge::new(linkage, [a, b], sizes)));
+                has_merged = true;
+                continue;
+            }
+            let size = sizes[0] + sizes[1];
+            if measured_at_size.insert([a.min(b), a.max(b)], size) == Some(size) {
+                continue;
+            }
+            let linkage = dot(&self.sample_mean(a)?, &self.sample_mean(b)?);
+            if linkage >= threshold {
+                edges.push(Edge::new(linkage, [a, b], sizes));
             }
         }
-        merged
+        Ok(has_merged)
     }
 
-    fn merge(&mut self, a: usize, b: usize) {
-        let (kept, gone) =
-            if self.members[a].len() >= self.members[b].len() { (a, b) } else { (b, a) };
-        let moved = std::mem::take(&mut self.members[gone]);
-        moved.iter().for_each(|&page| self.group_of[page] = kept);
-        self.members[kept].extend(moved);
-        if self.members[kept].len() * 5 >= self.sampled[kept] * 6 {
-            self.sampled[kept] = self.members[kept].len();
+    /// Moves the smaller group into the larger.
+    fn merge(&mut self, mut kept: usize, mut emptied: usize) {
+        if self.members[kept].len() < self.members[emptied].len() {
+            std::mem::swap(&mut kept, &mut emptied);
+        }
+        for row in std::mem::take(&mut self.members[emptied]) {
+            self.group_of[row] = kept;
+            self.members[kept].push(row);
+        }
+        let size = self.members[kept].len();
+        let growth = size - self.sampled_size[kept];
+        if growth * RESAMPLING_GROWTH >= self.sampled_size[kept] {
+            self.sampled_size[kept] = size;
         }
     }
 
-    /// The mean of a group's delegates.
-    fn mean(&self, group: usize) -> Vec<f32> {
-        let delegates = spread(self.sampled[group], DELEGATES);
-        let weight = 1.0 / delegates.len() as f32;
-        crate::weighted_sum(delegates.map(|at| (self.rows[self.members[group][at]], weight)))
+    fn sample_mean(&self, group: usize) -> Result<Vec<f32>, StoreError> {
+        let sample = spread(self.sampled_size[group], GROUP_SAMPLE);
+        let rows: Vec<usize> = sample.map(|at| self.members[group][at]).collect();
+        Ok(crate::mean(&self.store.fetch(&rows)?))
     }
 
-    /// Edges, yet to be measured, from each large group to the large groups nearest to it.
-    fn edges_among_large(&self) -> BinaryHeap<Edge> {
-        let large: Vec<usize> = (0..self.rows.len())
-            .filter(|&group| self.members[group].len() > NEIGHBOURS / 2)
+    /// Edges from each large group to the large groups nearest to it, judged by one row of each.
+    fn edges_among_large(&self) -> Result<Vec<Edge>, StoreError> {
+        let large: Vec<usize> = (0..self.members.len())
+            .filter(|&group| self.members[group].len() >= LARGE_GROUP)
             .collect();
-        let rows: Vec<&[f32]> = large.iter().map(|&group| self.rows[group]).collect();
-        let neighbours =
-            Gallery { rows: &rows, index: index_for(&rows).as_ref() }.neighbours(NEIGHBOURS / 2);
-        let pairs = large
-            .iter()
-            .zip(&neighbours)
-            .flat_map(|(&group, hits)| hits.iter().map(move |hit| (group, hit.page)));
-        pairs.map(|(group, other)| Edge::new(1.0, [group, large[other]], [0, 0])).collect()
+        let store = indexed_if_large(Subset { store: self.store, rows: &large })?;
+        let mut edges = Vec::new();
+        for (&group, hits) in large.iter().zip(store.neighbours(LARGE_GROUP_NEIGHBOURS)?) {
+            edges.extend(hits.iter().map(|hit| Edge::unmeasured([group, large[hit.row]])));
+        }
+        Ok(edges)
     }
 
+    /// Each row's group, with the groups numbered by size and then by their first rows.
     fn numbered(mut self) -> Vec<u32> {
-        self.members.retain(|members| !members.is_empty());
-        self.members.sort_by_cached_key(|members| {
-            (std::cmp::Reverse(members.len()), members.iter().min().copied())
-        });
-        let mut numbers = vec![0; self.rows.len()];
-        for (number, members) in (0..).zip(&self.members) {
-            members.iter().for_each(|&page| numbers[page] = number);
+        self.members.retain(|rows| !rows.is_empty());
+        self.members.sort_by_cached_key(|rows| (Reverse(rows.len()), rows.iter().min().copied()));
+        let mut numbers = vec![0; self.group_of.len()];
+        for (number, rows) in (0..).zip(&self.members) {
+            for &row in rows {
+                numbers[row] = number;
+            }
         }
         numbers
     }
@@ -147,49 +186,46 @@ impl<'a> Groups<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{Population, exact_dot};
+    use crate::testing::{Population, exact_dot, mix};
 
     #[test]
     fn hands_of_any_size_are_found_without_their_number() {
         let population =
             Population::new(19, &[vec![90, 30, 7], vec![3; 20], vec![1; 20]].concat(), 4000, 0.25);
-        let found = hands(Gallery { rows: &population.rows(), index: None });
-        assert_eq!(found, population.writers);
+        assert_eq!(hands(&population.vectors).unwrap(), population.writers);
     }
 
     #[test]
     fn volumes_of_one_hand_join_though_no_edge_does() {
         let volumes = Population::new(23, &[vec![15; 4], vec![1; 60]].concat(), 2000, 0.5);
-        let hands_of = Population::new(29, &[vec![45, 15], vec![1; 60]].concat(), 2000, 1.0);
-        let mix = |(a, b): (&[f32], &[f32])| crate::weighted_sum([(a, 0.8), (b, 0.6)].into_iter());
-        let vectors: Vec<Vec<f32>> =
-            volumes.rows().into_iter().zip(hands_of.rows()).map(mix).collect();
-        let rows = crate::slices(&vectors);
-        assert_eq!(
-            link(&rows, &Gallery { rows: &rows, index: None }.neighbours(NEIGHBOURS), 0.2),
-            hands_of.writers
-        );
+        let hands = Population::new(29, &[vec![45, 15], vec![1; 60]].concat(), 2000, 1.0);
+        let pages = volumes.vectors.iter().zip(&hands.vectors);
+        let store: Vec<Vec<f32>> =
+            pages.map(|(volume, hand)| mix(volume, 0.8, hand, 0.6)).collect();
+        let neighbours = store.neighbours(NEIGHBOURS).unwrap();
+        assert_eq!(average_linkage(&store, &neighbours, 0.2).unwrap(), hands.writers);
+    }
+
+    fn naive_linkage(vectors: &[Vec<f32>], a: &[usize], b: &[usize]) -> f64 {
+        let pairs = a.iter().flat_map(|&a| b.iter().map(move |&b| (a, b)));
+        let sum: f64 = pairs.map(|(a, b)| exact_dot(&vectors[a], &vectors[b])).sum();
+        sum / (a.len() * b.len()) as f64
     }
 
     #[test]
     fn small_groups_are_those_of_plain_average_linkage() {
-        let population = Population::new(31, &[2; 20], 24, 0.4);
-        let rows = population.rows();
-        let linkage = |a: &[usize], b: &[usize]| {
-            let pairs = a.iter().flat_map(|&a| b.iter().map(move |&b| (a, b)));
-            pairs.map(|(a, b)| exact_dot(rows[a], rows[b])).sum::<f64>()
-                / (a.len() * b.len()) as f64
-        };
-        let mut naive: Vec<Vec<usize>> = (0..rows.len()).map(|page| vec![page]).collect();
+        let vectors = Population::new(31, &[2; 20], 24, 0.4).vectors;
+        let mut naive: Vec<Vec<usize>> = (0..vectors.len()).map(|row| vec![row]).collect();
         loop {
             let pairs = (0..naive.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
-            let linked = pairs.map(|(a, b)| (linkage(&naive[a], &naive[b]), a, b));
+            let linked = pairs.map(|(a, b)| (naive_linkage(&vectors, &naive[a], &naive[b]), a, b));
             let Some((0.25.., a, b)) = linked.max_by(|x, y| x.0.total_cmp(&y.0)) else { break };
             let moved = naive.remove(b);
             naive[a].extend(moved);
         }
-        let found = link(&rows, &Gallery { rows: &rows, index: None }.neighbours(rows.len()), 0.25);
+        let neighbours = vectors.neighbours(vectors.len()).unwrap();
+        let found = average_linkage(&vectors, &neighbours, 0.25).unwrap();
         assert_eq!(found.iter().max(), Some(&(naive.len() as u32 - 1)));
-        assert!(naive.iter().all(|group| group.iter().all(|&page| found[page] == found[group[0]])));
+        assert!(naive.iter().all(|group| group.iter().all(|&row| found[row] == found[group[0]])));
     }
 }

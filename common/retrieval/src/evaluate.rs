@@ -9,18 +9,20 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::likelihood::Halves;
+use crate::hits::Hit;
+use crate::likelihood::SplitTrials;
 use crate::metrics::{Ranks, RocPoint, Trials, interval_by_writer};
 use crate::rerank::Reranker;
-use crate::scores::{self, Hit};
+use crate::store::{self, StoreError, VectorStore};
 
 /// The longest ranking that the CMC curve follows.
 const CMC_RANKS: usize = 100;
+/// The values of k that the ICDAR competitions report.
 const SOFT_TOP: [usize; 4] = [1, 2, 5, 10];
 const HARD_TOP: [usize; 3] = [2, 3, 4];
 
-/// Why the labels allow no evaluation.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+/// Why there is no evaluation.
+#[derive(Debug, thiserror::Error)]
 pub enum EvaluationError {
     /// No page has another by its writer to find.
     #[error("no writer has two labelled pages, so no page has a match to find")]
@@ -28,13 +30,16 @@ pub enum EvaluationError {
     /// Every ranking is right, whatever the scores.
     #[error("all labelled pages have one writer, so no match can be wrong")]
     OneWriter,
+    /// The vectors cannot be read.
+    #[error(transparent)]
+    Store(#[from] StoreError),
 }
 
 /// How one query fared.
 #[derive(Clone, Copy, Debug)]
 pub struct Outcome {
     /// The query's row.
-    pub page: usize,
+    pub row: usize,
     /// Where its writer's other pages came.
     pub ranks: Ranks,
     /// The last of those pages.
@@ -45,7 +50,7 @@ pub struct Outcome {
 
 /// The measures of one archive. Rates are fractions, and intervals are 95%, by writer.
 #[derive(Debug, Serialize)]
-pub struct Evaluation {
+pub struct Metrics {
     /// The share of queries whose first match has their writer.
     pub top1: f64,
     /// The interval of `top1`.
@@ -95,139 +100,160 @@ pub struct Measure {
 }
 
 impl Measure {
+    fn rate(name: &str, value: f64, interval: Option<[f64; 2]>) -> Self {
+        Self { name: name.into(), value, interval, is_rate: true }
+    }
+
+    fn plain(name: &str, value: f64) -> Self {
+        Self { name: name.into(), value, interval: None, is_rate: false }
+    }
+
     /// The value, or an end of the interval, as people write it.
     pub fn show(&self, value: f64) -> String {
         if self.is_rate { format!("{:.2}%", 100.0 * value) } else { format!("{value:.4}") }
     }
 }
 
-impl Evaluation {
+impl Metrics {
     /// The measures that are single numbers.
     pub fn measures(&self) -> Vec<Measure> {
-        let rate = |name: &str, value, interval| Measure {
-            name: name.into(),
-            value,
-            interval,
-            is_rate: true,
-        };
-        let plain = |name: &str, value| Measure { is_rate: false, ..rate(name, value, None) };
         let mut measures = vec![
-            rate("top-1", self.top1, Some(self.top1_interval)),
-            rate("mAP", self.map, Some(self.map_interval)),
+            Measure::rate("top-1", self.top1, Some(self.top1_interval)),
+            Measure::rate("mAP", self.map, Some(self.map_interval)),
         ];
         for (kind, shares) in [("soft", &self.soft_top), ("hard", &self.hard_top)] {
-            measures.extend(
-                shares.range(2..).map(|(k, &share)| rate(&format!("{kind} top-{k}"), share, None)),
-            );
+            for (k, &share) in shares.range(2..) {
+                measures.push(Measure::rate(&format!("{kind} top-{k}"), share, None));
+            }
         }
-        measures
-            .extend([rate("equal error rate", self.eer, None), plain("area under ROC", self.auc)]);
-        measures.extend(self.cllr.map(|cllr| plain("Cllr", cllr)));
+        measures.push(Measure::rate("equal error rate", self.eer, None));
+        measures.push(Measure::plain("area under ROC", self.auc));
+        measures.extend(self.cllr.map(|cllr| Measure::plain("Cllr", cllr)));
         measures
     }
 }
 
-/// Evaluates `rows`, whose `writers` are numbered from 0.
+/// Evaluates a store, given the writer of each row. Writers are numbered from 0.
 ///
 /// Re-ranked scores cannot be compared between queries, so the measures of pairs use plain ones.
 pub fn evaluate(
-    rows: &[&[f32]],
+    store: &dyn VectorStore,
     writers: &[u32],
     reranker: Option<&Reranker>,
-) -> Result<Evaluation, EvaluationError> {
-    let mut pages_of = vec![0; writers.iter().max().map_or(0, |&last| last as usize + 1)];
-    writers.iter().for_each(|&writer| pages_of[writer as usize] += 1);
-    if pages_of.iter().all(|&pages| pages < 2) {
+) -> Result<Metrics, EvaluationError> {
+    let page_counts = page_counts(writers);
+    let writers_with_queries = page_counts.iter().filter(|&&pages| pages > 1).count();
+    if writers_with_queries == 0 {
         return Err(EvaluationError::NoQueries);
-    } else if pages_of.contains(&writers.len()) {
+    }
+    if page_counts.contains(&writers.len()) {
         return Err(EvaluationError::OneWriter);
     }
 
-    let (half_of, mut pairs) = (halves(&pages_of), Halves::default());
+    let half_of = split_writers(&page_counts);
+    let mut pairs = SplitTrials::default();
     let mut outcomes = Vec::new();
-    for (first, mut block) in scores::blocks(rows, rows) {
-        for (page, scores) in (first..).zip(block.chunks(rows.len())) {
-            for (&other, &score) in writers[..page].iter().zip(scores) {
-                let halves = [writers[page], other].map(|writer| half_of[writer as usize]);
-                pairs.add(halves, score, writers[page] == other);
+    for rows in store::blocks(store.row_count()) {
+        let mut scores = store::score_rows(store, &rows)?;
+        for (&row, scores) in rows.iter().zip(&scores) {
+            // Each pair is counted once, at its later row.
+            for (&other_writer, &score) in writers[..row].iter().zip(scores) {
+                let halves = [half_of[writers[row] as usize], half_of[other_writer as usize]];
+                pairs.add(halves, score, writers[row] == other_writer);
             }
         }
         if let Some(reranker) = reranker {
-            reranker.rescore(rows, first, &mut block);
+            reranker.rescore(store, &rows, &mut scores)?;
         }
-        let queries = block.par_chunks(rows.len()).enumerate();
-        outcomes
-            .par_extend(queries.filter_map(|(at, scores)| outcome(first + at, writers, scores)));
+        let queries = rows.par_iter().zip(&scores);
+        outcomes.par_extend(queries.filter_map(|(&row, scores)| outcome(row, writers, scores)));
     }
     outcomes.sort_by(|a, b| a.ranks.average_precision.total_cmp(&b.ranks.average_precision));
 
-    let share = |holds: &dyn Fn(&Ranks) -> bool| {
-        outcomes.iter().filter(|outcome| holds(&outcome.ranks)).count() as f64
-            / outcomes.len() as f64
-    };
-    let interval = |value: fn(&Ranks) -> f64| {
-        let mut sums = vec![(0.0, 0); pages_of.len()];
-        for outcome in &outcomes {
-            let sum = &mut sums[writers[outcome.page] as usize];
-            *sum = (sum.0 + value(&outcome.ranks), sum.1 + 1);
-        }
-        sums.retain(|&(_, queries)| queries > 0);
-        interval_by_writer(&sums)
-    };
-    let soft_top = |k| share(&|ranks| ranks.first <= k);
-    let (all, ratios) = (
-        pairs.all(),
-        pairs.cross_validated_ratios(pages_of.iter().filter(|&&pages| pages > 1).count()),
-    );
-    Ok(Evaluation {
-        top1: soft_top(1),
-        top1_interval: interval(|ranks| f64::from(ranks.first == 1)),
-        map: outcomes.iter().map(|o| o.ranks.average_precision).sum::<f64>()
-            / outcomes.len() as f64,
-        map_interval: interval(|ranks| ranks.average_precision),
+    let trials = pairs.all();
+    let ratios = pairs.cross_validated_ratios(writers_with_queries);
+    let longest_rank = CMC_RANKS.min(writers.len() - 1);
+    Ok(Metrics {
+        top1: soft_top(&outcomes, 1),
+        top1_interval: interval(&outcomes, writers, |ranks| f64::from(ranks.first == 1)),
+        map: mean(&outcomes, |ranks| ranks.average_precision),
+        map_interval: interval(&outcomes, writers, |ranks| ranks.average_precision),
         queries: outcomes.len(),
-        gallery_only: rows.len() - outcomes.len(),
-        writers: pages_of.iter().filter(|&&pages| pages > 0).count(),
-        soft_top: SOFT_TOP.map(|k| (k, soft_top(k))).into(),
-        hard_top: HARD_TOP.map(|k| (k, share(&|ranks| ranks.leading >= k))).into(),
-        eer: all.equal_error_rate(),
-        auc: all.area_under_roc(),
+        gallery_only: writers.len() - outcomes.len(),
+        writers: page_counts.iter().filter(|&&pages| pages > 0).count(),
+        soft_top: SOFT_TOP.map(|k| (k, soft_top(&outcomes, k))).into(),
+        hard_top: HARD_TOP.map(|k| (k, hard_top(&outcomes, k))).into(),
+        eer: trials.equal_error_rate(),
+        auc: trials.area_under_roc(),
         cllr: ratios.as_ref().map(Trials::cllr),
-        cmc: (1..rows.len().min(CMC_RANKS + 1)).map(soft_top).collect(),
-        roc: all.roc_outline(),
+        cmc: (1..=longest_rank).map(|k| soft_top(&outcomes, k)).collect(),
+        roc: trials.roc_outline(),
         ratios,
         outcomes,
     })
 }
 
-fn outcome(page: usize, writers: &[u32], scores: &[f32]) -> Option<Outcome> {
+/// How many pages each writer has.
+fn page_counts(writers: &[u32]) -> Vec<usize> {
+    let mut counts = vec![0; writers.iter().max().map_or(0, |&last| last as usize + 1)];
+    for &writer in writers {
+        counts[writer as usize] += 1;
+    }
+    counts
+}
+
+/// Each writer's half, 0 or 1. Writers of one page and writers of several each alternate on their
+/// own, so that both halves get same-writer pairs.
+fn split_writers(page_counts: &[usize]) -> Vec<usize> {
+    let mut with_one = 0;
+    let mut with_several = 0;
+    let mut halves = Vec::with_capacity(page_counts.len());
+    for &pages in page_counts {
+        let seen = if pages > 1 { &mut with_several } else { &mut with_one };
+        *seen += 1;
+        halves.push(*seen % 2);
+    }
+    halves
+}
+
+/// How the `query` fares with these scores. Nothing, if its writer has no other page.
+fn outcome(query: usize, writers: &[u32], scores: &[f32]) -> Option<Outcome> {
     // The query is left out by its row: an identical scan may well rank above it.
-    let hits = |same: bool| {
-        let others = (0..scores.len())
-            .filter(move |&other| other != page && (writers[other] == writers[page]) == same);
-        others.map(|page| Hit { page, score: scores[page] })
-    };
-    let by_score = |a: &Hit, b: &Hit| a.score.total_cmp(&b.score);
-    let ranks =
-        Ranks::new(hits(true).map(|hit| hit.score).collect(), hits(false).map(|hit| hit.score))?;
+    let others = (0..scores.len()).filter(|&row| row != query);
+    let others = others.map(|row| Hit { row, score: scores[row] });
+    let right = others.clone().filter(|hit| writers[hit.row] == writers[query]);
+    let wrong = others.filter(|hit| writers[hit.row] != writers[query]);
+    let right_scores = right.clone().map(|hit| hit.score).collect();
     Some(Outcome {
-        page,
-        ranks,
-        worst_right: hits(true).min_by(by_score)?,
-        best_wrong: hits(false).max_by(by_score)?,
+        row: query,
+        ranks: Ranks::new(right_scores, wrong.clone().map(|hit| hit.score))?,
+        worst_right: right.min_by(|a, b| a.score.total_cmp(&b.score))?,
+        best_wrong: wrong.max_by(|a, b| a.score.total_cmp(&b.score))?,
     })
 }
 
-/// Splits the writers in two. Those of one page are dealt out apart, so that both halves get
-/// same-writer pairs.
-fn halves(pages_of: &[usize]) -> Vec<usize> {
-    let mut dealt = [0, 0];
-    let deal = |&pages: &usize| {
-        let count = &mut dealt[usize::from(pages > 1)];
-        *count += 1;
-        *count % 2
-    };
-    pages_of.iter().map(deal).collect()
+/// The mean of a measure over the queries.
+fn mean(outcomes: &[Outcome], measure: impl Fn(&Ranks) -> f64) -> f64 {
+    outcomes.iter().map(|outcome| measure(&outcome.ranks)).sum::<f64>() / outcomes.len() as f64
+}
+
+fn soft_top(outcomes: &[Outcome], k: usize) -> f64 {
+    mean(outcomes, |ranks| f64::from(ranks.first <= k))
+}
+
+fn hard_top(outcomes: &[Outcome], k: usize) -> f64 {
+    mean(outcomes, |ranks| f64::from(ranks.leading >= k))
+}
+
+/// The 95% interval of a measure's [`mean`].
+fn interval(outcomes: &[Outcome], writers: &[u32], measure: fn(&Ranks) -> f64) -> [f64; 2] {
+    let mut by_writer: BTreeMap<u32, (f64, usize)> = BTreeMap::new();
+    for outcome in outcomes {
+        let (sum, queries) = by_writer.entry(writers[outcome.row]).or_default();
+        *sum += measure(&outcome.ranks);
+        *queries += 1;
+    }
+    interval_by_writer(&by_writer.into_values().collect::<Vec<_>>())
 }
 
 #[cfg(test)]
@@ -235,16 +261,20 @@ mod tests {
     use super::*;
     use crate::testing::{Population, exact_dot};
 
-    fn plain(rows: &[&[f32]], writers: &[u32]) -> Result<Evaluation, EvaluationError> {
-        evaluate(rows, writers, None)
+    fn plain(rows: &[&[f32]], writers: &[u32]) -> Result<Metrics, EvaluationError> {
+        evaluate(&rows.to_vec(), writers, None)
     }
 
     #[test]
     fn measures_match_a_full_sort_and_a_count_of_pairs() {
         let pages: Vec<usize> = (0..70).map(|writer| 1 + writer % 5).collect();
         let population = Population::new(5, &pages, 48, 0.35);
-        let (rows, writers) = (population.rows(), &population.writers);
-        let (mut precisions, mut firsts, mut same, mut different) = (vec![], 0.0, vec![], vec![]);
+        let rows = crate::slices(&population.vectors);
+        let writers = &population.writers;
+        let mut precisions = Vec::new();
+        let mut firsts = 0.0;
+        let mut same = Vec::new();
+        let mut different = Vec::new();
         for query in 0..rows.len() {
             let mut ranking: Vec<(f64, bool)> = (0..rows.len())
                 .filter(|&page| page != query)
@@ -281,7 +311,8 @@ mod tests {
 
     #[test]
     fn the_query_is_left_out_by_identity() {
-        let (scan, other): (&[f32], &[f32]) = (&[1.0, 0.0], &[0.0, 1.0]);
+        let scan: &[f32] = &[1.0, 0.0];
+        let other: &[f32] = &[0.0, 1.0];
         assert_eq!(plain(&[scan, scan, other], &[0, 0, 1]).unwrap().map, 1.0);
         assert_eq!(plain(&[scan, scan, other], &[0, 1, 1]).unwrap().top1, 0.0);
     }
@@ -289,7 +320,7 @@ mod tests {
     #[test]
     fn labels_that_test_nothing_are_refused() {
         let rows: [&[f32]; 2] = [&[1.0], &[1.0]];
-        assert_eq!(plain(&rows, &[0, 1]).unwrap_err(), EvaluationError::NoQueries);
-        assert_eq!(plain(&rows, &[0, 0]).unwrap_err(), EvaluationError::OneWriter);
+        assert!(matches!(plain(&rows, &[0, 1]), Err(EvaluationError::NoQueries)));
+        assert!(matches!(plain(&rows, &[0, 0]), Err(EvaluationError::OneWriter)));
     }
 }

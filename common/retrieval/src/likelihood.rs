@@ -5,10 +5,12 @@
 //! ```
 //!
 //! Logistic regression with both kinds of trial weighted equally finds the a and b of least Cllr.
-//! A line knows nothing beyond its data, so the ratio is bounded by what W writers can show. A hand
-//! that is unlike itself may be as common as one in W and not have been seen. Tested in four folds,
-//! the writers make W²/8 pairs, and if none of those looked alike, look-alikes may still be as
-//! common as three in that many (the rule of three). So 1/W ≤ LR ≤ max(W, W²/24).
+//!
+//! The line would give any ratio to an extreme score, so the ratio is bounded by what W writers can
+//! show. One writer in W may have pages that are unlike each other without the sample holding such
+//! a writer, which gives the lower bound. The writers are tested in four folds, and so make W²/8
+//! pairs. If none of those looked alike, look-alikes may still be as common as three in that many
+//! (the rule of three), which gives the upper bound. So 1/W ≤ LR ≤ max(W, W²/24).
 
 use std::f64::consts::LN_10;
 
@@ -21,6 +23,7 @@ const FEWEST_WRITERS: usize = 4;
 /// The prior's deviation for the slope, in deviations of the score within a kind of trial. It
 /// keeps the slope finite when the two kinds do not overlap.
 const SLOPE_PRIOR: f64 = 10.0;
+/// A limit on the work. The method stops earlier once its steps vanish.
 const NEWTON_STEPS: usize = 40;
 
 /// A fitted map from scores to bounded likelihood ratios.
@@ -40,12 +43,14 @@ impl Likelihood {
         }
         let writers = writers as f64;
         let (same, different) = trials.counts();
-        let weigh = |level: &Level| Point {
-            x: level.score.into(),
-            same: level.same as f64 / same as f64 / 2.0,
-            different: level.different as f64 / different as f64 / 2.0,
-        };
-        let mut points: Vec<Point> = trials.levels().iter().map(weigh).collect();
+        let mut points = Vec::with_capacity(trials.levels().len());
+        for level in trials.levels() {
+            points.push(Point {
+                x: level.score.into(),
+                same: level.same as f64 / same as f64 / 2.0,
+                different: level.different as f64 / different as f64 / 2.0,
+            });
+        }
         let (centre, deviation) = standardise(&mut points);
         let (a, b) = logistic_regression(&points, 1.0 / (writers * SLOPE_PRIOR.powi(2)));
         let slope = a / deviation / LN_10;
@@ -66,15 +71,16 @@ impl Likelihood {
 
 /// Trials among writers who are split in two halves, so that a fit can be tested on strangers.
 #[derive(Default)]
-pub(crate) struct Halves {
+pub(crate) struct SplitTrials {
     /// Within the first half, within the second, and across.
     histograms: [Histogram; 3],
 }
 
-impl Halves {
+impl SplitTrials {
     /// Counts a trial between writers in those `halves`, each 0 or 1.
     pub(crate) fn add(&mut self, halves: [usize; 2], cosine: f32, same: bool) {
-        self.histograms[if halves[0] == halves[1] { halves[0] } else { 2 }].add(cosine, same);
+        let histogram = if halves[0] == halves[1] { halves[0] } else { 2 };
+        self.histograms[histogram].add(cosine, same);
     }
 
     pub(crate) fn all(&self) -> Trials {
@@ -86,9 +92,9 @@ impl Halves {
         let mut ratios = Vec::new();
         for (fitted, tested) in [(0, 1), (1, 0)] {
             let likelihood = Likelihood::fit(&self.histograms[fitted].levels().collect(), writers)?;
-            let ratio =
-                |level: Level| Level { score: likelihood.log10_ratio(level.score) as f32, ..level };
-            ratios.extend(self.histograms[tested].levels().map(ratio));
+            for level in self.histograms[tested].levels() {
+                ratios.push(Level { score: likelihood.log10_ratio(level.score) as f32, ..level });
+            }
         }
         Some(ratios.into_iter().collect())
     }
@@ -101,35 +107,51 @@ struct Point {
     different: f64,
 }
 
-/// Puts 0 between the two kinds' means and makes the deviation within a kind 1.
+/// Puts 0 between the two kinds' means and makes the deviation within a kind 1. Returns the centre
+/// that it took off and the deviation that it divided by.
 fn standardise(points: &mut [Point]) -> (f64, f64) {
-    let sum = |term: &dyn Fn(&Point) -> f64| points.iter().map(term).sum::<f64>();
-    let means = [sum(&|p| 2.0 * p.same * p.x), sum(&|p| 2.0 * p.different * p.x)];
-    let variance =
-        sum(&|p| p.same * (p.x - means[0]).powi(2) + p.different * (p.x - means[1]).powi(2));
-    let (centre, deviation) = ((means[0] + means[1]) / 2.0, variance.sqrt().max(1e-6));
-    points.iter_mut().for_each(|point| point.x = (point.x - centre) / deviation);
+    let same_mean: f64 = points.iter().map(|p| 2.0 * p.same * p.x).sum();
+    let different_mean: f64 = points.iter().map(|p| 2.0 * p.different * p.x).sum();
+    let variance: f64 = points
+        .iter()
+        .map(|p| p.same * (p.x - same_mean).powi(2) + p.different * (p.x - different_mean).powi(2))
+        .sum();
+    let centre = (same_mean + different_mean) / 2.0;
+    let deviation = variance.sqrt().max(1e-6);
+    for point in points {
+        point.x = (point.x - centre) / deviation;
+    }
     (centre, deviation)
 }
 
-/// Newton's method for the slope and offset, with a `ridge` on the slope.
+/// Newton's method for the slope a and the offset b, with a `ridge` on the slope.
 fn logistic_regression(points: &[Point], ridge: f64) -> (f64, f64) {
-    let (mut a, mut b) = (0.0, 0.0);
+    let mut a = 0.0;
+    let mut b = 0.0;
     for _ in 0..NEWTON_STEPS {
-        let (mut da, mut db) = (ridge * a, 0.0);
-        let (mut daa, mut dab, mut dbb) = (ridge, 0.0, 1e-12);
+        // The cost's first and second derivatives, starting with those of the ridge.
+        let mut da = ridge * a;
+        let mut db = 0.0;
+        let mut daa = ridge;
+        let mut dab = 0.0;
+        let mut dbb = 1e-12;
         for &Point { x, same, different } in points {
             let p = 1.0 / (1.0 + f64::exp(-(a * x + b)));
-            let (error, curvature) =
-                ((same + different) * p - same, (same + different) * p * (1.0 - p));
-            (da, db) = (da + error * x, db + error);
-            (daa, dab, dbb) = (daa + curvature * x * x, dab + curvature * x, dbb + curvature);
+            let error = (same + different) * p - same;
+            let curvature = (same + different) * p * (1.0 - p);
+            da += error * x;
+            db += error;
+            daa += curvature * x * x;
+            dab += curvature * x;
+            dbb += curvature;
         }
         let determinant = daa * dbb - dab * dab;
-        let step = [(dbb * da - dab * db) / determinant, (daa * db - dab * da) / determinant];
-        // Far from the optimum a whole step can overshoot.
-        let length = step[0].hypot(step[1]);
-        (a, b) = (a - step[0] / length.max(1.0), b - step[1] / length.max(1.0));
+        let step_a = (dbb * da - dab * db) / determinant;
+        let step_b = (daa * db - dab * da) / determinant;
+        // Far from the optimum a whole step can overshoot, so none is longer than 1.
+        let length = step_a.hypot(step_b);
+        a -= step_a / length.max(1.0);
+        b -= step_b / length.max(1.0);
         if length < 1e-9 {
             break;
         }
@@ -147,10 +169,12 @@ mod tests {
     #[test]
     fn two_normals_give_their_true_ratio() {
         let mut rng = rand_pcg::Pcg64::seed_from_u64(3);
-        let mut draw = |mean| Normal::new(mean, 0.1).unwrap().sample(&mut rng);
         let trials: Trials = (0..60_000)
-            .map(|i| i % 6 == 0)
-            .map(|same| (draw(if same { 0.3 } else { 0.0 }), same))
+            .map(|trial| {
+                let same = trial % 6 == 0;
+                let mean = if same { 0.3 } else { 0.0 };
+                (Normal::new(mean, 0.1).unwrap().sample(&mut rng), same)
+            })
             .collect();
         let likelihood = Likelihood::fit(&trials, 1000).unwrap();
         for score in [0.0, 0.15, 0.3] {

@@ -1,147 +1,223 @@
-//! Re-ranking: lets the pages that are surely by one hand speak for each other.
+//! Re-ranking by query expansion, on both sides of each comparison.
 //!
-//! Each page p is replaced by its context, the unit vector along p + Σ wⱼ xⱼ over its shortlist of
-//! neighbours. With z a score in deviations above the strangers', and z₁ the best score of either
-//! page,
+//! A writer's pages in two scripts may score poorly with each other, and yet each scores well with a
+//! third page. So each page's vector p is expanded: it becomes the unit vector along p + Σ wⱼ xⱼ,
+//! over its nearest neighbours xⱼ. The new score of two pages is mostly that of their expansions.
+//!
+//! A neighbour's weight says how sure it is that it has the page's writer. With zⱼ its z-score
+//! among [strangers](crate::strangers), z₁ the best z-score that either page has with any other,
+//! and z₀ that expected of a nearest stranger,
 //!
 //! ```text
-//! wⱼ = ½ (zⱼ / z₁)⁴ / (1 + exp(2 (chance − zⱼ)))  +  ¼ if average linkage groups p with j
+//! confidenceⱼ = (zⱼ / z₁)⁴ / (1 + exp(2 (z₀ − zⱼ)))
+//! wⱼ = ½ confidenceⱼ + ¼ if average linkage puts both pages in one group
 //! ```
 //!
-//! A neighbour so counts only if it stands out and neither page has a much better one, which is why
-//! writers of one or two pages come to no harm. The new score is mostly that of the two contexts.
-//! It depends on the gallery, and must never become a likelihood ratio.
+//! The first factor is small if either page has a much better neighbour, and the second if a
+//! stranger could score as well by chance. The new score depends on the other pages of the store,
+//! so it must never become a likelihood ratio.
+//!
+//! What each part buys, as mAP in percent with the default recipe fitted on the set itself:
+//!
+//! | | `icdar2013-train` | `khatt` | `copiste` |
+//! |---|---|---|---|
+//! | No re-ranking | 95.2 | 96.9 | 95.6 |
+//! | Re-ranking as it is | 99.2 | 99.1 | 93.2 |
+//! | Without the confidence term | 99.0 | 98.3 | 93.2 |
+//! | Without its first factor | 98.7 | 98.2 | 93.1 |
+//! | With z₁ from the page alone, not from either page | 99.1 | 98.7 | 93.5 |
+//! | Without its second factor | 99.2 | 99.3 | 93.2 |
+//! | Without the group term | 98.4 | 98.9 | 93.8 |
+//! | Without the plain score's share | 99.2 | 99.1 | 94.0 |
+//!
+//! Re-ranking harms `copiste`, where most writers have one page and only 65 pages are queries.
 
 use ductus_numeric::normalise;
 use rayon::prelude::*;
 
-use crate::background::Background;
 use crate::cluster::{self, NEIGHBOURS};
-use crate::gallery::Gallery;
-use crate::scores::{self, Hit};
-use crate::weighted_sum;
+use crate::hits::{self, Hit};
+use crate::same_writing::SameWriting;
+use crate::slices;
+use crate::store::{ANY_ROW, StoreError, VectorStore, weighted_sum};
+use crate::strangers::StrangerScores;
 
-const STANDING_WEIGHT: f32 = 0.5;
+/// The confidence term buys 0.8 points on `khatt`. With the group term it stays below 1, so no
+/// neighbour outweighs the page itself.
+const CONFIDENCE_WEIGHT: f32 = 0.5;
+/// A power of 1 scores within 0.5 points of this one on each set, but leaves 9 or 10 neighbours
+/// above [`LEAST_WEIGHT`] where this leaves 2 to 8.
+const RATIO_POWER: i32 = 4;
+/// The second factor rises from 0.12 to 0.88 between one deviation below z₀ and one above. It buys
+/// no mAP here. It is shared with identification, where a chance neighbour must not be added.
+const GATE_STEEPNESS: f32 = 2.0;
+/// The group term buys 0.8 points on `icdar2013-train`, whose writers each use two scripts.
 const GROUP_WEIGHT: f32 = 0.25;
-/// The least linkage of a group, as a multiple of [`Background::chance`]. A wrong merge costs less
-/// here than in an answer about hands.
-const STRICTNESS: f32 = 0.8;
-/// The plain score's share of the new one.
+/// The least linkage of a group, as a multiple of z₀. It is lower than for finding hands, since a
+/// wrong merge costs less here. With 1, each set's mAP moves by less than 0.2 points.
+const GROUP_THRESHOLD: f32 = 0.8;
+/// Lighter neighbours are dropped. That moves no mAP, and leaves 2 to 8 of the 10 to be summed.
+const LEAST_WEIGHT: f32 = 0.005;
+/// The plain score's share of the new one. It buys no mAP, but re-ranked scores would change
+/// without it.
 const PLAIN_SHARE: f32 = 0.2;
-/// The pages around one query that its search re-ranks.
+/// The rows around one query that its search re-ranks. The work grows with the square of this.
 const SHORTLIST: usize = 400;
 
-/// How far a neighbour is to be trusted, from 0 to 1, given the `best` score of either page.
-pub(crate) fn trust(background: &Background, score: f32, best: f32) -> f32 {
-    let (z, best) = (background.deviations(score).max(0.0), background.deviations(best));
-    (z / best.max(z).max(1e-6)).powi(4) / (1.0 + (2.0 * (background.chance - z)).exp())
+/// How sure it is, from 0 to 1, that a neighbour with this `score` has the page's writer.
+/// `best_score` is what the neighbour is measured against; see [`best_other_score`].
+pub(crate) fn confidence(strangers: &StrangerScores, score: f32, best_score: f32) -> f32 {
+    let z = strangers.z(score).max(0.0);
+    let best_z = strangers.z(best_score).max(z).max(1e-6);
+    let chance_odds = (GATE_STEEPNESS * (strangers.nearest_z - z)).exp();
+    (z / best_z).powi(RATIO_POWER) / (1.0 + chance_odds)
 }
 
-/// The best score among neighbours, leaving aside other scans of the same page.
-pub(crate) fn best_score(background: &Background, hits: &[Hit]) -> f32 {
-    hits.iter().map(|hit| hit.score).find(|&score| !background.is_duplicate(score)).unwrap_or(1.0)
+/// The best score among a page's neighbours. Copies of the page are passed over: beside them,
+/// every true neighbour would look poor.
+pub(crate) fn best_other_score(same_writing: &SameWriting, neighbours: &[Hit]) -> f32 {
+    let other = neighbours.iter().find(|hit| !same_writing.decide_by_score(hit.score));
+    other.map_or(1.0, |hit| hit.score)
 }
 
-/// The context of every page of a gallery.
+/// The expansion of every row of a store.
 pub struct Reranker {
-    /// For each page, the pages and weights that sum to its context.
-    contexts: Vec<Vec<(usize, f32)>>,
+    /// For each row, the rows and weights whose sum is its expanded unit vector.
+    expansions: Vec<Vec<(usize, f32)>>,
 }
 
 impl Reranker {
-    /// Finds every page's context.
-    pub fn new(gallery: Gallery) -> Self {
-        Self::within(gallery, &Background::of(gallery.rows))
+    /// Expands every row.
+    pub fn new(store: &dyn VectorStore) -> Result<Self, StoreError> {
+        Self::with_strangers(store, &StrangerScores::estimate(store)?)
     }
 
-    fn within(gallery: Gallery, background: &Background) -> Self {
-        let rows = gallery.rows;
-        let neighbours = gallery.neighbours(NEIGHBOURS);
-        let groups = cluster::link(rows, &neighbours, background.threshold(STRICTNESS));
-        let best: Vec<f32> = neighbours.iter().map(|hits| best_score(background, hits)).collect();
-        let context = |(page, hits): (usize, &Vec<Hit>)| {
-            let weigh = |hit: &Hit| {
-                let standing = trust(background, hit.score, best[page].max(best[hit.page]));
-                let grouped = f32::from(groups[page] == groups[hit.page]);
-                (hit.page, STANDING_WEIGHT * standing + GROUP_WEIGHT * grouped)
-            };
-            let mut terms: Vec<(usize, f32)> =
-                hits.iter().map(weigh).filter(|term| term.1 > 0.005).collect();
-            terms.push((page, 1.0));
-            let length = normalise(&mut sum(rows, &terms)).max(f32::MIN_POSITIVE);
-            terms.iter_mut().for_each(|term| term.1 /= length);
-            terms
-        };
-        Self { contexts: neighbours.par_iter().enumerate().map(context).collect() }
-    }
+    fn with_strangers(
+        store: &dyn VectorStore,
+        strangers: &StrangerScores,
+    ) -> Result<Self, StoreError> {
+        let neighbours = store.neighbours(NEIGHBOURS)?;
+        let threshold = strangers.threshold(GROUP_THRESHOLD);
+        let group_of = cluster::average_linkage(store, &neighbours, threshold)?;
+        let same_writing = SameWriting::new(strangers);
+        let best: Vec<f32> =
+            neighbours.iter().map(|hits| best_other_score(&same_writing, hits)).collect();
 
-    /// Re-ranks a block of plain scores: those of the pages from `first` on, against all the
-    /// gallery's `rows`.
-    pub fn rescore(&self, rows: &[&[f32]], first: usize, block: &mut [f32]) {
-        let pages = rows.len();
-        let contexts = self.contexts[first..][..block.len() / pages].par_iter();
-        let queries: Vec<Vec<f32>> = contexts.map(|terms| sum(rows, terms)).collect();
-        let against_pages = scores::matrix(&crate::slices(&queries), rows);
-        block.par_chunks_mut(pages).zip(against_pages.par_chunks(pages)).for_each(
-            |(scores, against)| {
-                for (score, terms) in scores.iter_mut().zip(&self.contexts) {
-                    let of_contexts: f32 =
-                        terms.iter().map(|&(page, weight)| weight * against[page]).sum();
-                    *score = PLAIN_SHARE * *score + (1.0 - PLAIN_SHARE) * of_contexts;
+        let expansions = neighbours.par_iter().enumerate().map(|(row, hits)| {
+            let mut terms = Vec::new();
+            for hit in hits {
+                let best_score = best[row].max(best[hit.row]);
+                let mut weight = CONFIDENCE_WEIGHT * confidence(strangers, hit.score, best_score);
+                if group_of[row] == group_of[hit.row] {
+                    weight += GROUP_WEIGHT;
                 }
-            },
-        );
+                if weight > LEAST_WEIGHT {
+                    terms.push((hit.row, weight));
+                }
+            }
+            terms.push((row, 1.0));
+            scaled_to_unit_length(store, terms)
+        });
+        Ok(Self { expansions: expansions.collect::<Result<_, _>>()? })
+    }
+
+    /// Turns plain scores into re-ranked ones. For each of the `rows`, `scores` holds its scores
+    /// against the whole `store`, which must be the one that was expanded.
+    pub fn rescore(
+        &self,
+        store: &dyn VectorStore,
+        rows: &[usize],
+        scores: &mut [Vec<f32>],
+    ) -> Result<(), StoreError> {
+        let expanded = rows
+            .par_iter()
+            .map(|&row| weighted_sum(store, &self.expansions[row]))
+            .collect::<Result<Vec<_>, _>>()?;
+        // The other side is never expanded as a vector. A score is linear, so the score against an
+        // expansion is the same weighted sum of the scores against its rows.
+        let against_rows = store.score_all(&slices(&expanded))?;
+        scores.par_iter_mut().zip(against_rows).for_each(|(scores, against_rows)| {
+            for (score, terms) in scores.iter_mut().zip(&self.expansions) {
+                let expanded_score: f32 =
+                    terms.iter().map(|&(row, weight)| weight * against_rows[row]).sum();
+                *score = PLAIN_SHARE * *score + (1.0 - PLAIN_SHARE) * expanded_score;
+            }
+        });
+        Ok(())
     }
 }
 
-fn sum(rows: &[&[f32]], terms: &[(usize, f32)]) -> Vec<f32> {
-    weighted_sum(terms.iter().map(|&(page, weight)| (rows[page], weight)))
+/// The terms, with their weights scaled so that their sum is a unit vector.
+fn scaled_to_unit_length(
+    store: &dyn VectorStore,
+    mut terms: Vec<(usize, f32)>,
+) -> Result<Vec<(usize, f32)>, StoreError> {
+    let length = normalise(&mut weighted_sum(store, &terms)?).max(f32::MIN_POSITIVE);
+    for (_, weight) in &mut terms {
+        *weight /= length;
+    }
+    Ok(terms)
 }
 
-/// The `count` best `wanted` pages for one query, after re-ranking the shortlist around it. Any
-/// beyond that follow with their plain scores.
+/// The `count` best `wanted` rows for one query, after re-ranking the shortlist around it. Any
+/// beyond the shortlist follow with their plain scores.
 pub fn nearest(
-    gallery: Gallery,
-    background: &Background,
+    store: &dyn VectorStore,
+    strangers: &StrangerScores,
     query: &[f32],
     count: usize,
     wanted: impl Fn(usize) -> bool + Sync,
-) -> Vec<Hit> {
+) -> Result<Vec<Hit>, StoreError> {
     let mut shortlist =
-        gallery.nearest(&[query], count.max(SHORTLIST), |_, page| wanted(page)).concat();
-    // The work grows with the square of the shortlist.
+        store.nearest(&[query], count.max(SHORTLIST), &|_, row| wanted(row))?.concat();
     let beyond = shortlist.split_off(SHORTLIST.min(shortlist.len()));
-    // Pages that are not to be shown may still vouch for the query.
-    let others =
-        gallery.nearest(&[query], NEIGHBOURS, |_, page| gallery.rows[page] != query).concat();
-    shortlist.extend(others.into_iter().filter(|hit| !wanted(hit.page)));
+    // Rows that are not to be shown, such as the rest of the query's volume, still expand it.
+    shortlist.extend(neighbours_of(store, query)?.into_iter().filter(|hit| !wanted(hit.row)));
 
-    let rows: Vec<&[f32]> =
-        shortlist.iter().map(|hit| gallery.rows[hit.page]).chain([query]).collect();
-    let mut scores: Vec<f32> = shortlist.iter().map(|hit| hit.score).chain([1.0]).collect();
-    Reranker::within(Gallery { rows: &rows, index: None }, background).rescore(
-        &rows,
-        shortlist.len(),
-        &mut scores,
-    );
-    let best = scores::best(&scores[..shortlist.len()], count, |at| wanted(shortlist[at].page));
-    best.into_iter()
-        .map(|hit| Hit { page: shortlist[hit.page].page, ..hit })
-        .chain(beyond)
-        .collect()
+    // The shortlist becomes a small store, with the query as its last row.
+    let mut vectors = store.fetch(&hits::rows(&shortlist))?;
+    vectors.push(query.into());
+    let query_row = shortlist.len();
+    let mut scores = [shortlist.iter().map(|hit| hit.score).chain([1.0]).collect()];
+    Reranker::with_strangers(&vectors, strangers)?.rescore(&vectors, &[query_row], &mut scores)?;
+
+    let mut best = hits::best(&scores[0][..query_row], count, |at| wanted(shortlist[at].row));
+    for hit in &mut best {
+        hit.row = shortlist[hit.row].row;
+    }
+    best.extend(beyond);
+    Ok(best)
+}
+
+/// The query's nearest rows, without those that hold the query's very vector.
+fn neighbours_of(store: &dyn VectorStore, query: &[f32]) -> Result<Vec<Hit>, StoreError> {
+    // Usually at most one row does: the page that was named by its id.
+    let mut asked = NEIGHBOURS + 1;
+    loop {
+        let hits = store.nearest(&[query], asked, ANY_ROW)?.concat();
+        let vectors = store.fetch(&hits::rows(&hits))?;
+        let others = hits.iter().zip(&vectors).filter(|(_, vector)| **vector != query);
+        let others: Vec<Hit> = others.map(|(&hit, _)| hit).take(NEIGHBOURS).collect();
+        if others.len() == NEIGHBOURS || hits.len() < asked {
+            return Ok(others);
+        }
+        asked *= 2;
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::evaluate::evaluate;
+    use crate::store::score_rows;
     use crate::testing::Population;
 
-    fn gain(population: &Population) -> f64 {
-        let rows = population.rows();
-        let reranker = Reranker::new(Gallery { rows: &rows, index: None });
-        let map = |reranker| evaluate(&rows, &population.writers, reranker).unwrap().map;
-        map(Some(&reranker)) - map(None)
+    /// What re-ranking adds to the mean average precision.
+    fn gain(Population { vectors, writers }: &Population) -> f64 {
+        let reranker = Reranker::new(vectors).unwrap();
+        let reranked = evaluate(vectors, writers, Some(&reranker)).unwrap();
+        let plain = evaluate(vectors, writers, None).unwrap();
+        reranked.map - plain.map
     }
 
     #[test]
@@ -152,15 +228,23 @@ mod tests {
 
     #[test]
     fn a_search_reranks_as_an_evaluation_does() {
-        let population = Population::new(43, &[4; 30], 500, 0.2);
-        let rows = population.rows();
-        let gallery = Gallery { rows: &rows, index: None };
-        let mut scores = scores::matrix(&rows[7..8], &rows);
-        Reranker::new(gallery).rescore(&rows, 7, &mut scores);
-        let found = nearest(gallery, &Background::of(&rows), rows[7], 5, |page| page != 7);
+        let store = Population::new(43, &[4; 30], 500, 0.2).vectors;
+        let mut scores = score_rows(&store, &[7]).unwrap();
+        Reranker::new(&store).unwrap().rescore(&store, &[7], &mut scores).unwrap();
+        let strangers = StrangerScores::estimate(&store).unwrap();
+        let found = nearest(&store, &strangers, &store[7], 5, |row| row != 7).unwrap();
         assert_eq!(found.len(), 5);
-        for (found, expected) in found.iter().zip(scores::best(&scores, 5, |page| page != 7)) {
-            assert!(found.page == expected.page && (found.score - expected.score).abs() < 1e-5);
+        for (found, expected) in found.iter().zip(hits::best(&scores[0], 5, |row| row != 7)) {
+            assert!(found.row == expected.row && (found.score - expected.score).abs() < 1e-5);
         }
+    }
+
+    #[test]
+    fn many_copies_of_the_query_do_not_crowd_out_its_neighbours() {
+        let mut store = Population::new(43, &[20], 50, 0.2).vectors;
+        let query = store.pop().unwrap();
+        let expected = store.nearest(&[&query], NEIGHBOURS, ANY_ROW).unwrap().concat();
+        store.extend(vec![query.clone(); 30]);
+        assert_eq!(neighbours_of(&store, &query).unwrap(), expected);
     }
 }

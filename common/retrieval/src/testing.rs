@@ -14,15 +14,12 @@ impl Population {
     /// Writer `w` has `pages[w]` pages, any two of which score about `likeness`.
     pub(crate) fn new(seed: u64, pages: &[usize], dimensions: usize, likeness: f32) -> Self {
         let mut rng = Pcg64::seed_from_u64(seed);
-        let mut draw =
-            || StandardNormal.sample_iter(&mut rng).take(dimensions).collect::<Vec<f32>>();
-        let (own, shared) = ((1.0 - likeness).sqrt(), likeness.sqrt());
         let mut population = Self { vectors: Vec::new(), writers: Vec::new() };
         for (writer, &count) in (0..).zip(pages) {
-            let centre = draw();
+            let centre = normal_vector(&mut rng, dimensions);
             for _ in 0..count {
-                let mut vector: Vec<f32> =
-                    draw().iter().zip(&centre).map(|(x, c)| own * x + shared * c).collect();
+                let noise = normal_vector(&mut rng, dimensions);
+                let mut vector = mix(&noise, (1.0 - likeness).sqrt(), &centre, likeness.sqrt());
                 ductus_numeric::normalise(&mut vector);
                 population.vectors.push(vector);
                 population.writers.push(writer);
@@ -30,10 +27,14 @@ impl Population {
         }
         population
     }
+}
 
-    pub(crate) fn rows(&self) -> Vec<&[f32]> {
-        crate::slices(&self.vectors)
-    }
+fn normal_vector(rng: &mut Pcg64, dimensions: usize) -> Vec<f32> {
+    StandardNormal.sample_iter(rng).take(dimensions).collect()
+}
+
+pub(crate) fn mix(a: &[f32], a_weight: f32, b: &[f32], b_weight: f32) -> Vec<f32> {
+    a.iter().zip(b).map(|(a, b)| a_weight * a + b_weight * b).collect()
 }
 
 pub(crate) fn exact_dot(a: &[f32], b: &[f32]) -> f64 {

@@ -5,7 +5,7 @@ mod plot;
 mod verification;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ductus_answers::Collection;
+use ductus::Archive;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use evaluation::evaluation;
@@ -14,8 +14,7 @@ pub use verification::verification;
 const STYLE: &str = concat!(include_str!("../../page/theme.css"), include_str!("report.css"));
 
 /// A whole document: `body`, and below it what is needed to compute it again.
-fn document(title: &str, collection: &Collection, body: Markup) -> String {
-    let archive = collection.archive();
+fn document(title: &str, archive: &Archive, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {

@@ -1,6 +1,6 @@
 //! Line plots as inline SVG.
 
-use ductus_retrieval::metrics::Trials;
+use ductus::{RocPoint, Trials};
 use maud::{Markup, html};
 
 const SIZE: [f64; 2] = [460.0, 330.0];
@@ -16,6 +16,7 @@ pub(super) struct Axis {
 impl Axis {
     /// An axis with round ticks that covers `low` to `high`.
     pub(super) fn covering(title: &'static str, low: f64, high: f64) -> Self {
+        // About six steps, each 1, 2 or 5 times a power of ten.
         let rough = (high - low).max(1e-6) / 6.0;
         let power = 10f64.powf(rough.log10().floor());
         let step = [1.0, 2.0, 5.0, 10.0]
@@ -43,10 +44,12 @@ impl Axis {
         }
     }
 
+    /// Where a value lies in the picture, to a tenth of a pixel, if the axis runs `from` to `to`.
     fn place(&self, value: f64, [from, to]: [f64; 2]) -> f64 {
-        let (low, high) = (self.ticks[0].0, self.ticks[self.ticks.len() - 1].0);
-        ((from + (to - from) * ((value - low) / (high - low)).clamp(0.0, 1.0)) * 10.0).round()
-            / 10.0
+        let (low, _) = self.ticks[0];
+        let (high, _) = self.ticks[self.ticks.len() - 1];
+        let share = ((value - low) / (high - low)).clamp(0.0, 1.0);
+        ((from + (to - from) * share) * 10.0).round() / 10.0
     }
 }
 
@@ -57,17 +60,21 @@ pub(super) struct Line {
     pub(super) points: Vec<[f64; 2]>,
 }
 
-pub(super) fn plot(x: &Axis, y: &Axis, lines: &[Line], caption: Markup) -> Markup {
-    let [[left, right], [bottom, top]] = AREA;
-    let points = |line: &Line| {
-        let mut points: Vec<String> = line
+impl Line {
+    /// The points as SVG's polyline takes them.
+    fn svg_points(&self, x: &Axis, y: &Axis) -> String {
+        let mut points: Vec<String> = self
             .points
             .iter()
             .map(|point| format!("{},{}", x.place(point[0], AREA[0]), y.place(point[1], AREA[1])))
             .collect();
         points.dedup();
         points.join(" ")
-    };
+    }
+}
+
+pub(super) fn plot(x: &Axis, y: &Axis, lines: &[Line], caption: Markup) -> Markup {
+    let [[left, right], [bottom, top]] = AREA;
     html! {
         figure {
             svg viewBox={ "0 0 " (SIZE[0]) " " (SIZE[1]) } role="img" aria-label={ (y.title) " by " (x.title) } {
@@ -85,7 +92,7 @@ pub(super) fn plot(x: &Axis, y: &Axis, lines: &[Line], caption: Markup) -> Marku
                 text transform={ "translate(12 " ((top + bottom) / 2.0) ") rotate(-90)" } text-anchor="middle" { (y.title) }
                 @for (at, line) in (0u8..).zip(lines) {
                     g class=(line.class) {
-                        polyline points=(points(line)) {}
+                        polyline points=(line.svg_points(x, y)) {}
                         text.key x=(left + 130.0 * f64::from(at)) y=(top - 12.0) { (line.name) }
                     }
                 }
@@ -103,18 +110,25 @@ pub(super) fn extent(trials: &Trials) -> [f64; 2] {
 
 /// For each kind of trial, the percentage that scores at least so much: a Tippett plot's lines.
 pub(super) fn tippett(trials: &Trials) -> Vec<Line> {
-    let curve = trials.roc_outline();
-    let line = |class, name, share: fn(&ductus_retrieval::metrics::RocPoint) -> f64| {
-        let points = curve.iter().map(|point| [point.threshold.into(), 100.0 * share(point)]);
-        let [least, most] = extent(trials);
-        Line {
-            class,
-            name,
-            points: [[most, 0.0]].into_iter().chain(points).chain([[least, 100.0]]).collect(),
-        }
-    };
+    let same = tippett_points(trials, |point| point.true_accept);
+    let different = tippett_points(trials, |point| point.false_accept);
+    lines_by_kind(same, different)
+}
+
+fn tippett_points(trials: &Trials, share: fn(&RocPoint) -> f64) -> Vec<[f64; 2]> {
+    let [least, most] = extent(trials);
+    let mut points = vec![[most, 0.0]];
+    for point in trials.roc_outline() {
+        points.push([point.threshold.into(), 100.0 * share(&point)]);
+    }
+    points.push([least, 100.0]);
+    points
+}
+
+/// A line for the trials with one writer, and a line for those with two.
+pub(super) fn lines_by_kind(same: Vec<[f64; 2]>, different: Vec<[f64; 2]>) -> Vec<Line> {
     vec![
-        line("same", "One writer", |point| point.true_accept),
-        line("different", "Two writers", |point| point.false_accept),
+        Line { class: "same", name: "One writer", points: same },
+        Line { class: "different", name: "Two writers", points: different },
     ]
 }

@@ -1,10 +1,9 @@
-//! The report of `ductus verify`.
+//! The report of a verification.
 
-use ductus_answers::{AnswerError, Calibration, Collection, Evidence, Exhibit, Verification};
-use ductus_retrieval::metrics::{Level, Trials};
+use ductus::{AnswerError, Archive, Calibration, Evidence, Exhibit, Level, Trials, Verification};
 use maud::{Markup, html};
 
-use super::plot::{Axis, Line, extent, plot, tippett};
+use super::plot::{Axis, Line, extent, lines_by_kind, plot, tippett};
 use super::{document, embedded};
 
 const PICTURE_SIDE: u16 = 1300;
@@ -12,15 +11,14 @@ const BINS: usize = 40;
 
 /// The pages, the result, and the reference population that it rests on.
 pub fn verification(
-    collection: &Collection,
+    archive: &Archive,
     result: &Verification,
     calibration: Option<&Calibration>,
 ) -> Result<String, AnswerError> {
-    let known = result.known.iter().map(|page| exhibit(collection, "Known", page));
-    let pages: Vec<Markup> = [exhibit(collection, "Questioned", &result.questioned)]
-        .into_iter()
-        .chain(known)
-        .collect::<Result<_, _>>()?;
+    let mut pages = vec![exhibit(archive, "Questioned", &result.questioned)?];
+    for page in &result.known {
+        pages.push(exhibit(archive, "Known", page)?);
+    }
     let body = html! {
         p.result { (result.statement()) }
         table {
@@ -47,13 +45,13 @@ pub fn verification(
             li { "The method looks at the shapes of strokes. It has not been tested on disguised or imitated writing, and pages that share a pen or a scanner may look more alike than their hands are." }
         }
     };
-    Ok(document("Comparison of handwriting", collection, body))
+    Ok(document("Comparison of handwriting", archive, body))
 }
 
-fn exhibit(collection: &Collection, role: &str, page: &Exhibit) -> Result<Markup, AnswerError> {
+fn exhibit(archive: &Archive, role: &str, page: &Exhibit) -> Result<Markup, AnswerError> {
     Ok(html! {
         figure {
-            (embedded(&collection.picture(&page.query, PICTURE_SIDE)?, &page.name))
+            (embedded(&archive.picture(&page.query, PICTURE_SIDE)?, &page.name))
             figcaption {
                 b { (role) ": " (page.name) }
                 br; "About " (page.letters) " letters; " @if page.in_archive { "in the archive" } @else { "a new scan" } ". SHA-256 of the file:"
@@ -68,14 +66,6 @@ fn population(score: f64, evidence: &Evidence, calibration: &Calibration) -> Mar
     let (same, different) = fit.trials.counts();
     let [least, most] = extent(&fit.trials);
     let scores = Axis::covering("Score", least.min(score), most.max(score));
-    let marked = |mut lines: Vec<Line>| {
-        lines.push(Line {
-            class: "mark",
-            name: "This comparison",
-            points: vec![[score, 0.0], [score, f64::MAX]],
-        });
-        lines
-    };
     let shapes = distributions(&fit.trials);
     let peak =
         shapes.iter().flat_map(|line| &line.points).map(|point| point[1]).fold(0.0, f64::max);
@@ -84,10 +74,10 @@ fn population(score: f64, evidence: &Evidence, calibration: &Calibration) -> Mar
     html! {
         h2 { "Where the score lies" }
         .figures {
-            (plot(&scores, &Axis::covering("Comparisons (%)", 0.0, peak), &marked(shapes), html! {
+            (plot(&scores, &Axis::covering("Comparisons (%)", 0.0, peak), &marked(shapes, score), html! {
                 "The scores of the reference population, when one writer wrote both sides and when two did."
             }))
-            (plot(&scores, &Axis::covering("Comparisons at or above it (%)", 0.0, 100.0), &marked(tippett(&fit.trials)), html! {
+            (plot(&scores, &Axis::covering("Comparisons at or above it (%)", 0.0, 100.0), &marked(tippett(&fit.trials), score), html! {
                 "About " (same_above) " of " (same) " one-writer comparisons score at least as high, and about "
                 (different_above) " of " (different) " two-writer comparisons."
             }))
@@ -104,22 +94,30 @@ fn population(score: f64, evidence: &Evidence, calibration: &Calibration) -> Mar
     }
 }
 
+/// The lines, and an upright one at the `score`.
+fn marked(mut lines: Vec<Line>, score: f64) -> Vec<Line> {
+    let points = vec![[score, 0.0], [score, f64::MAX]];
+    lines.push(Line { class: "mark", name: "This comparison", points });
+    lines
+}
+
 /// Each kind's histogram, in percent of that kind.
 fn distributions(trials: &Trials) -> Vec<Line> {
-    let ([least, most], (same, different)) = (extent(trials), trials.counts());
+    lines_by_kind(histogram(trials, |level| level.same), histogram(trials, |level| level.different))
+}
+
+/// The middle and the height of each bin, with an empty bin at either end to close the line.
+fn histogram(trials: &Trials, count: fn(&Level) -> u64) -> Vec<[f64; 2]> {
+    let [least, most] = extent(trials);
     let width = (most - least).max(1e-6) / BINS as f64;
-    let line = |class, name, total: u64, count: fn(&Level) -> u64| {
-        let mut points: Vec<[f64; 2]> =
-            (0..BINS + 2).map(|bin| [least + (bin as f64 - 0.5) * width, 0.0]).collect();
-        for level in trials.levels() {
-            // The stored scores are rounded, and the nudge keeps a bin's edge from splitting them unevenly.
-            let bin = ((f64::from(level.score) - least) / width + 0.01) as usize;
-            points[1 + bin.min(BINS - 1)][1] += 100.0 * count(level) as f64 / total as f64;
-        }
-        Line { class, name, points }
-    };
-    vec![
-        line("same", "One writer", same, |level| level.same),
-        line("different", "Two writers", different, |level| level.different),
-    ]
+    let total: u64 = trials.levels().iter().map(count).sum();
+    let mut points: Vec<[f64; 2]> =
+        (0..BINS + 2).map(|bin| [least + (bin as f64 - 0.5) * width, 0.0]).collect();
+    for level in trials.levels() {
+        // The stored scores are rounded, and many lie just on a bin's edge. The small addition puts
+        // all of those on the same side of it.
+        let bin = ((f64::from(level.score) - least) / width + 0.01) as usize;
+        points[1 + bin.min(BINS - 1)][1] += 100.0 * count(level) as f64 / total as f64;
+    }
+    points
 }

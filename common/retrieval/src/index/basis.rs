@@ -1,12 +1,14 @@
 //! What an index's signs are taken from: a centre, and the dimensions that vary most about it.
 
-use crate::{spread, weighted_sum};
+use crate::store::{self, StoreError, VectorStore};
 
-/// The pages that a basis is estimated from.
+/// The rows that a basis is estimated from. A rough estimate costs only speed.
 const SAMPLE: usize = 512;
 
-/// Any basis gives right answers, and one that fits the pages quick ones. So an archive keeps its
-/// first as it grows.
+/// The centre that is taken off every vector, and the dimensions whose signs are kept.
+///
+/// Any basis gives right answers, and one that fits the vectors gives them sooner. So an archive
+/// keeps its first basis as it grows.
 pub struct Basis {
     pub(super) centre: Vec<f32>,
     variances: Vec<f32>,
@@ -15,21 +17,22 @@ pub struct Basis {
 }
 
 impl Basis {
-    /// Estimates it from a sample of `rows`.
-    pub fn of(rows: &[&[f32]]) -> Self {
-        let sample: Vec<&[f32]> = spread(rows.len(), SAMPLE).map(|page| rows[page]).collect();
+    /// Estimates it from a sample of the store.
+    pub fn estimate(store: &dyn VectorStore) -> Result<Self, StoreError> {
+        let sample = store::sample(store, SAMPLE)?;
+        let centre = crate::mean(&sample);
         let weight = 1.0 / sample.len() as f32;
-        let centre = weighted_sum(sample.iter().map(|&row| (row, weight)));
         let mut variances = vec![0.0; centre.len()];
-        for row in sample {
-            for ((variance, value), mean) in variances.iter_mut().zip(row).zip(&centre) {
+        for vector in &sample {
+            for ((variance, value), mean) in variances.iter_mut().zip(vector.iter()).zip(&centre) {
                 *variance += weight * (value - mean).powi(2);
             }
         }
-        Self::new(centre, variances)
+        Ok(Self::new(centre, variances))
     }
 
     fn new(centre: Vec<f32>, variances: Vec<f32>) -> Self {
+        // The quarter of the dimensions that vary least get no plane.
         let count = centre.len() - centre.len() / 4;
         Self { planes: super::largest(&variances, count), centre, variances }
     }
@@ -41,11 +44,11 @@ impl Basis {
 
     /// Reads [`to_bytes`](Self::to_bytes). Nothing, if they are no basis of unit vectors that long.
     pub fn from_bytes(bytes: &[u8], dimensions: usize) -> Option<Self> {
-        let mut centre: Vec<f32> =
-            bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
-        let is_sound =
-            bytes.len() == 8 * dimensions && centre.iter().all(|value| value.abs() <= 1.0);
-        let variances = is_sound.then(|| centre.split_off(dimensions))?;
-        Some(Self::new(centre, variances))
+        let mut values = crate::read_floats(bytes);
+        if bytes.len() != 8 * dimensions || !values.iter().all(|value| value.abs() <= 1.0) {
+            return None;
+        }
+        let variances = values.split_off(dimensions);
+        Some(Self::new(values, variances))
     }
 }

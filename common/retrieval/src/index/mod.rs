@@ -1,6 +1,6 @@
-//! A compact index that estimates a query's score against every page.
+//! A compact index that estimates a query's score against every row.
 //!
-//! With a centre c, a query q = c + u and a page x = c + v, in D dimensions,
+//! With a centre c, a query q = c + u and a row x = c + v, in D dimensions,
 //!
 //! ```text
 //! q·x = q·c + c·v + u·v
@@ -16,10 +16,12 @@
 //! ```
 //!
 //! with a deviation of ‖u‖ ‖v‖ √(n/m² − 1/D). Knowing the error is what lets a search decide how
-//! many pages to score exactly.
+//! many rows to score exactly.
 
+mod agreements;
 mod basis;
-mod votes;
+mod search;
+mod segment;
 
 use std::f32::consts::FRAC_2_PI;
 
@@ -27,109 +29,16 @@ use ductus_numeric::dot;
 use rayon::prelude::*;
 
 pub use basis::Basis;
-use votes::{GROUP, LINE, MOST_PLANES, Question};
+pub use search::{INDEXED_ROWS, Indexed, indexed_if_large};
+pub use segment::{Bytes, Segment};
 
-/// The pages in one line of a plane.
-const LINE_PAGES: usize = 8 * LINE;
-/// The pages in a segment of [`Index::in_memory`].
-const IN_MEMORY_PAGES: usize = 16_384;
+use crate::store::{StoreError, VectorStore};
+use agreements::{GROUP, MOST_PLANES, QueryBit};
 
-/// Bytes that a segment reads in place: a memory map, or a vector.
-pub type Bytes = Box<dyn AsRef<[u8]> + Send + Sync>;
+/// The rows in a segment of an index that is only in memory. Each segment is a task for a thread.
+const IN_MEMORY_SEGMENT_ROWS: usize = 16_384;
 
-/// The places of the `count` values that are largest in size, in order.
-fn largest(values: &[f32], count: usize) -> Vec<usize> {
-    // The bits of a float that is not negative sort as the float does.
-    let size = |value: &f32| value.abs().to_bits();
-    let mut sizes: Vec<u32> = values.iter().map(size).collect();
-    let least = *sizes.select_nth_unstable(values.len() - count.max(1)).1;
-    (0..values.len()).filter(|&at| size(&values[at]) >= least).take(count).collect()
-}
-
-/// The index of a run of pages: their sign planes, then c·v and ‖v‖ of each, little-endian.
-pub struct Segment {
-    bytes: Bytes,
-    pages: usize,
-}
-
-impl Segment {
-    /// The bytes of the segment that indexes `rows` in that `basis`.
-    pub fn encode(rows: &[&[f32]], basis: &Basis) -> Vec<u8> {
-        let blocks: Vec<(Vec<u8>, Vec<u8>)> =
-            rows.par_chunks(LINE_PAGES).map(|rows| encode_block(rows, basis)).collect();
-        let mut bytes = Vec::with_capacity(Self::size(rows.len(), basis));
-        for plane in 0..basis.planes.len() {
-            blocks.iter().for_each(|(lines, _)| bytes.extend(&lines[plane * LINE..][..LINE]));
-        }
-        blocks.iter().for_each(|(_, terms)| bytes.extend(terms));
-        bytes
-    }
-
-    /// Takes what [`Segment::encode`] made of that many pages. Nothing, if its size is wrong.
-    pub fn new(bytes: Bytes, pages: usize, basis: &Basis) -> Option<Self> {
-        ((*bytes).as_ref().len() == Self::size(pages, basis)).then_some(Self { bytes, pages })
-    }
-
-    fn stride(pages: usize) -> usize {
-        pages.div_ceil(LINE_PAGES) * LINE
-    }
-
-    fn size(pages: usize, basis: &Basis) -> usize {
-        basis.planes.len() * Self::stride(pages) + 8 * pages
-    }
-
-    /// Writes each page's estimate, with the cosine of u and v as `cosine` of the page's votes.
-    fn estimate(&self, ballot: &Ballot, deviations: f32, estimates: &mut [f32]) {
-        let bytes = (*self.bytes).as_ref();
-        let (planes, terms) = bytes.split_at(bytes.len() - 8 * self.pages);
-        let votes = votes::count(planes, Self::stride(self.pages), ballot.questions.as_chunks().0);
-        let base =
-            deviations * ballot.deviation - ballot.per_vote * ballot.questions.len() as f32 / 2.0;
-        let terms = terms.as_chunks::<4>().0.as_chunks::<2>().0;
-        for ((estimate, votes), terms) in estimates.iter_mut().zip(votes).zip(terms) {
-            let [along_centre, length] = terms.map(f32::from_le_bytes);
-            *estimate = ballot.along_centre
-                + along_centre
-                + length * (ballot.per_vote * f32::from(votes) + base);
-        }
-    }
-}
-
-/// One line of every plane, and the pages' two terms.
-fn encode_block(rows: &[&[f32]], basis: &Basis) -> (Vec<u8>, Vec<u8>) {
-    let (centre, dimensions) = (&basis.centre, basis.centre.len());
-    // Signs are gathered a byte of pages at a time, along the rows, and transposed at the end.
-    let mut by_byte = vec![0u8; LINE * dimensions];
-    let (mut terms, mut offset) = (Vec::new(), vec![0.0; dimensions]);
-    for (page, row) in rows.iter().enumerate() {
-        let (byte, bit) = votes::place(page);
-        let signs = &mut by_byte[byte * dimensions..][..dimensions];
-        for (((offset, signs), value), centre) in offset.iter_mut().zip(signs).zip(*row).zip(centre)
-        {
-            *offset = value - centre;
-            *signs |= u8::from(*offset > 0.0) << bit;
-        }
-        terms.extend(
-            [dot(centre, &offset), dot(&offset, &offset).sqrt()]
-                .map(f32::to_le_bytes)
-                .as_flattened(),
-        );
-    }
-    let line = |&dimension: &usize| -> [u8; LINE] {
-        std::array::from_fn(|byte| by_byte[byte * dimensions + dimension])
-    };
-    (basis.planes.iter().map(line).collect::<Vec<_>>().into_flattened(), terms)
-}
-
-/// What a query asks of the planes, and what the answers are worth for each unit of ‖v‖.
-struct Ballot {
-    questions: Vec<Question>,
-    along_centre: f32,
-    per_vote: f32,
-    deviation: f32,
-}
-
-/// The segments of all the pages, in order.
+/// The segments of all the rows of a store, in order.
 pub struct Index {
     basis: Basis,
     segments: Vec<Segment>,
@@ -141,55 +50,85 @@ impl Index {
         Self { basis, segments }
     }
 
-    /// An index of `rows` that is kept nowhere.
-    pub fn in_memory(rows: &[&[f32]]) -> Self {
-        let basis = Basis::of(rows);
-        let segment = |rows: &[&[f32]]| Segment {
-            bytes: Box::new(Segment::encode(rows, &basis)),
-            pages: rows.len(),
-        };
-        let segments = rows.chunks(IN_MEMORY_PAGES).map(segment).collect();
-        Self { basis, segments }
+    /// An index of the store that is saved nowhere.
+    fn in_memory(store: &dyn VectorStore) -> Result<Self, StoreError> {
+        let basis = Basis::estimate(store)?;
+        let mut segments = Vec::new();
+        for first in (0..store.row_count()).step_by(IN_MEMORY_SEGMENT_ROWS) {
+            let end = store.row_count().min(first + IN_MEMORY_SEGMENT_ROWS);
+            segments.push(Segment::encode(store, first..end, &basis)?);
+        }
+        Ok(Self { basis, segments })
     }
 
-    /// Each page's estimated score from at most `planes` signs, plus that many `deviations`.
-    pub(crate) fn estimates(&self, query: &[f32], planes: usize, deviations: f32) -> Vec<f32> {
-        let ballot = self.ballot(query, planes);
-        let mut estimates = vec![0.0; self.segments.iter().map(|segment| segment.pages).sum()];
+    /// Each row's estimated score from at most `planes` signs, plus that many `deviations` of the
+    /// estimate's error.
+    fn estimates(&self, query: &[f32], planes: usize, deviations: f32) -> Vec<f32> {
+        let query = QuerySigns::new(query, &self.basis, planes);
+        let mut estimates = vec![0.0; self.segments.iter().map(Segment::rows).sum()];
         let mut rest = estimates.as_mut_slice();
-        let parts: Vec<_> = self
+        let parts: Vec<&mut [f32]> = self
             .segments
             .iter()
-            .filter_map(|segment| rest.split_off_mut(..segment.pages))
+            .filter_map(|segment| rest.split_off_mut(..segment.rows()))
             .collect();
         self.segments
             .par_iter()
             .zip(parts)
-            .for_each(|(segment, part)| segment.estimate(&ballot, deviations, part));
+            .for_each(|(segment, part)| segment.estimate(&query, deviations, part));
         estimates
     }
+}
 
-    fn ballot(&self, query: &[f32], planes: usize) -> Ballot {
-        let offset: Vec<f32> =
-            query.iter().zip(&self.basis.centre).map(|(value, centre)| value - centre).collect();
+/// A query as the index needs it. The letters are those of the module's formulas.
+struct QuerySigns {
+    /// The signs of u in the n dimensions where it is largest.
+    bits: Vec<QueryBit>,
+    /// q·c.
+    along_centre: f32,
+    /// What each agreeing sign adds to the estimate, for each unit of ‖v‖.
+    per_agreement: f32,
+    /// The standard deviation of the estimate, for each unit of ‖v‖.
+    deviation: f32,
+}
+
+impl QuerySigns {
+    fn new(query: &[f32], basis: &Basis, planes: usize) -> Self {
+        let u: Vec<f32> = query.iter().zip(&basis.centre).map(|(q, c)| q - c).collect();
         // The smaller half of the elements would add more noise than signal.
-        let count = planes.min(MOST_PLANES).min(offset.len() / 2) / GROUP * GROUP;
-        let indexed: Vec<f32> =
-            self.basis.planes.iter().map(|&dimension| offset[dimension]).collect();
-        let ask = |plane: usize| Question { plane, bit: indexed[plane] > 0.0 };
-        let questions: Vec<Question> = largest(&indexed, count).into_iter().map(ask).collect();
+        let n = planes.min(MOST_PLANES).min(u.len() / 2) / GROUP * GROUP;
+        let by_plane: Vec<f32> = basis.planes.iter().map(|&dimension| u[dimension]).collect();
+        let chosen = largest(&by_plane, n);
+        let chosen_size: f32 = chosen.iter().map(|&plane| by_plane[plane].abs()).sum();
 
-        let (dimensions, length) = (offset.len() as f32, dot(&offset, &offset).sqrt());
-        let chosen: f32 = questions.iter().map(|question| indexed[question.plane].abs()).sum();
-        // With nothing to go by, a vote is worth nothing and every page must be scored.
-        let (per_vote, deviation) = if chosen > 0.0 {
-            let m = (FRAC_2_PI * dimensions).sqrt() * chosen / length;
-            (2.0 * length / m, length * (count as f32 / (m * m) - 1.0 / dimensions).sqrt())
-        } else {
-            (0.0, length)
-        };
-        Ballot { questions, along_centre: dot(query, &self.basis.centre), per_vote, deviation }
+        let dimensions = u.len() as f32;
+        let length = dot(&u, &u).sqrt();
+        // If those elements are all zero, signs say nothing and every row must be scored.
+        let mut per_agreement = 0.0;
+        let mut deviation = length;
+        if chosen_size > 0.0 {
+            let m = (FRAC_2_PI * dimensions).sqrt() * chosen_size / length;
+            per_agreement = 2.0 * length / m;
+            deviation = length * (n as f32 / (m * m) - 1.0 / dimensions).sqrt();
+        }
+        let bits = chosen
+            .into_iter()
+            .map(|plane| QueryBit { plane, bit: by_plane[plane] > 0.0 })
+            .collect();
+        Self { bits, along_centre: dot(query, &basis.centre), per_agreement, deviation }
     }
+}
+
+/// The places of the `count` values that are largest in size, in order.
+fn largest(values: &[f32], count: usize) -> Vec<usize> {
+    let mut sizes: Vec<u32> = values.iter().copied().map(sortable_size).collect();
+    let (_, &mut least, _) = sizes.select_nth_unstable(values.len() - count.max(1));
+    (0..values.len()).filter(|&at| sortable_size(values[at]) >= least).take(count).collect()
+}
+
+/// The bits of a float that is not negative sort as the float does, and more quickly.
+fn sortable_size(value: f32) -> u32 {
+    value.abs().to_bits()
 }
 
 #[cfg(test)]
@@ -199,23 +138,20 @@ mod tests {
 
     #[test]
     fn estimates_err_by_the_stated_deviation_even_far_from_the_origin() {
-        let mut population = Population::new(11, &[4; 300], 2000, 0.3);
-        for vector in &mut population.vectors {
+        let mut store = Population::new(11, &[4; 300], 2000, 0.3).vectors;
+        for vector in &mut store {
             vector.iter_mut().for_each(|value| *value += 0.05);
             ductus_numeric::normalise(vector);
         }
-        let rows = population.rows();
-        let basis = Basis::of(&rows);
-        let segment = |rows: &[&[f32]]| {
-            Segment::new(Box::new(Segment::encode(rows, &basis)), rows.len(), &basis)
-        };
-        let segments = rows.chunks(700).filter_map(segment).collect();
-        let index = Index::new(basis, segments);
-        let (estimates, raised) =
-            (index.estimates(rows[0], 512, 0.0), index.estimates(rows[0], 512, 1.0));
-        let errors: Vec<f32> = (1..rows.len())
-            .map(|page| {
-                (estimates[page] - dot(rows[0], rows[page])) / (raised[page] - estimates[page])
+        let basis = Basis::estimate(&store).unwrap();
+        let segments =
+            [0..700, 700..1200].map(|rows| Segment::encode(&store, rows, &basis).unwrap());
+        let index = Index::new(basis, segments.into());
+        let estimates = index.estimates(&store[0], 512, 0.0);
+        let raised = index.estimates(&store[0], 512, 1.0);
+        let errors: Vec<f32> = (1..store.len())
+            .map(|row| {
+                (estimates[row] - dot(&store[0], &store[row])) / (raised[row] - estimates[row])
             })
             .collect();
         let mean = errors.iter().sum::<f32>() / errors.len() as f32;

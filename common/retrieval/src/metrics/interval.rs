@@ -4,18 +4,25 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 const RESAMPLES: usize = 1000;
+/// The resamples beyond each end of the interval: 2.5% of them.
+const TAIL: usize = RESAMPLES / 40;
 
 /// The 95% percentile bootstrap interval of a mean, from each writer's sum and count of values.
 pub fn interval_by_writer(writers: &[(f64, usize)]) -> [f64; 2] {
     let mut rng = Pcg64::seed_from_u64(0);
-    let mut resampled_mean = || {
-        let drawn = writers.iter().map(|_| writers[rng.random_range(0..writers.len())]);
-        let (sum, count) = drawn.fold((0.0, 0), |all, one| (all.0 + one.0, all.1 + one.1));
-        sum / count as f64
-    };
-    let mut means: Vec<f64> = (0..RESAMPLES).map(|_| resampled_mean()).collect();
+    let mut means = Vec::with_capacity(RESAMPLES);
+    for _ in 0..RESAMPLES {
+        let mut sum = 0.0;
+        let mut count = 0;
+        for _ in 0..writers.len() {
+            let (writer_sum, writer_count) = writers[rng.random_range(0..writers.len())];
+            sum += writer_sum;
+            count += writer_count;
+        }
+        means.push(sum / count as f64);
+    }
     means.sort_unstable_by(f64::total_cmp);
-    [means[RESAMPLES / 40], means[RESAMPLES - 1 - RESAMPLES / 40]]
+    [means[TAIL], means[RESAMPLES - 1 - TAIL]]
 }
 
 #[cfg(test)]

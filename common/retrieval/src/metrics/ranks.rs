@@ -25,11 +25,13 @@ impl Ranks {
     pub fn new(mut relevant: Vec<f32>, others: impl Iterator<Item = f32>) -> Option<Self> {
         relevant.sort_unstable_by(|a, b| b.total_cmp(a));
         let lowest = *relevant.last()?;
+        // For each relevant page, the other pages that rank between it and the relevant one before.
         let mut just_before = vec![0; relevant.len()];
         for score in others.filter(|&score| score >= lowest) {
             just_before[relevant.partition_point(|&other| other > score)] += 1;
         }
-        let (mut rank, mut precisions) = (0, 0.0);
+        let mut rank = 0;
+        let mut precisions = 0.0;
         for (found, count) in just_before.iter().enumerate() {
             rank += count + 1;
             precisions += (found + 1) as f64 / rank as f64;

@@ -36,6 +36,20 @@ pub struct RocPoint {
     pub true_accept: f64,
 }
 
+impl RocPoint {
+    /// The false-accept rate less the false-reject rate.
+    fn error_difference(&self) -> f64 {
+        self.false_accept + self.true_accept - 1.0
+    }
+
+    /// The cell of a plot that the point falls in: 200 cells high, and 100 wide on a linear axis
+    /// or 20 a decade on a logarithmic one.
+    fn plot_cell(&self) -> [f64; 3] {
+        [self.true_accept * 200.0, self.false_accept * 100.0, self.false_accept.log10() * 20.0]
+            .map(f64::floor)
+    }
+}
+
 /// Scored comparisons, counted by score.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trials {
@@ -62,12 +76,10 @@ impl FromIterator<Level> for Trials {
 #[cfg(test)]
 impl FromIterator<(f32, bool)> for Trials {
     fn from_iter<I: IntoIterator<Item = (f32, bool)>>(trials: I) -> Self {
-        let level = |(score, same): (f32, bool)| Level {
-            score,
-            same: same.into(),
-            different: (!same).into(),
-        };
-        trials.into_iter().map(level).collect()
+        let trials = trials.into_iter();
+        trials
+            .map(|(score, same)| Level { score, same: same.into(), different: (!same).into() })
+            .collect()
     }
 }
 
@@ -79,7 +91,9 @@ impl Trials {
 
     /// How many trials have one writer, and how many have two.
     pub fn counts(&self) -> (u64, u64) {
-        self.levels.iter().fold((0, 0), |sum, level| (sum.0 + level.same, sum.1 + level.different))
+        let same = self.levels.iter().map(|level| level.same).sum();
+        let different = self.levels.iter().map(|level| level.different).sum();
+        (same, different)
     }
 
     /// Whether there are trials of both kinds, without which no rate is defined.
@@ -96,49 +110,50 @@ impl Trials {
     /// The ROC curve: a point for each score, from the strictest threshold down.
     pub fn roc(&self) -> impl Iterator<Item = RocPoint> {
         let (same, different) = self.counts();
-        self.levels.iter().scan((0, 0), move |accepted, level| {
-            *accepted = (accepted.0 + level.same, accepted.1 + level.different);
-            Some(RocPoint {
+        let mut same_accepted = 0;
+        let mut different_accepted = 0;
+        self.levels.iter().map(move |level| {
+            same_accepted += level.same;
+            different_accepted += level.different;
+            RocPoint {
                 threshold: level.score,
-                false_accept: accepted.1 as f64 / different as f64,
-                true_accept: accepted.0 as f64 / same as f64,
-            })
+                false_accept: different_accepted as f64 / different as f64,
+                true_accept: same_accepted as f64 / same as f64,
+            }
         })
     }
 
     /// Enough of the ROC curve to draw it, with false accepts on a linear or a logarithmic axis.
     pub fn roc_outline(&self) -> Vec<RocPoint> {
-        let cell = |point: &RocPoint| {
-            let rates = [
-                point.true_accept * 200.0,
-                point.false_accept * 100.0,
-                point.false_accept.log10() * 20.0,
-            ];
-            rates.map(f64::floor)
-        };
         let mut points: Vec<RocPoint> = self.roc().collect();
-        points.dedup_by_key(|point| cell(point));
+        points.dedup_by_key(|point| point.plot_cell());
         points
     }
 
-    /// The ROC curve's segments, as (false, true) accept rates at both ends.
-    fn segments(&self) -> impl Iterator<Item = [(f64, f64); 2]> {
-        self.roc().scan((0.0, 0.0), |last, point| {
-            Some([std::mem::replace(last, (point.false_accept, point.true_accept)), *last])
-        })
+    /// The two ends of each straight piece of the ROC curve, from the origin on.
+    fn segments(&self) -> impl Iterator<Item = [RocPoint; 2]> {
+        let mut last = RocPoint { threshold: f32::INFINITY, false_accept: 0.0, true_accept: 0.0 };
+        self.roc().map(move |point| [std::mem::replace(&mut last, point), point])
     }
 
     /// The rate at which false accepts and false rejects are equal.
     pub fn equal_error_rate(&self) -> f64 {
-        let excess = |(false_accept, true_accept): (f64, f64)| false_accept + true_accept - 1.0;
-        self.segments().find(|&[_, to]| excess(to) >= 0.0).map_or(f64::NAN, |[from, to]| {
-            from.0 + (to.0 - from.0) * excess(from) / (excess(from) - excess(to))
-        })
+        let Some([from, to]) = self.segments().find(|[_, to]| to.error_difference() >= 0.0) else {
+            return f64::NAN;
+        };
+        let width = to.false_accept - from.false_accept;
+        let change = from.error_difference() - to.error_difference();
+        from.false_accept + width * from.error_difference() / change
     }
 
     /// The area under the ROC curve.
     pub fn area_under_roc(&self) -> f64 {
-        self.segments().map(|[from, to]| (to.0 - from.0) * (from.1 + to.1) / 2.0).sum()
+        let mut area = 0.0;
+        for [from, to] in self.segments() {
+            let width = to.false_accept - from.false_accept;
+            area += width * (from.true_accept + to.true_accept) / 2.0;
+        }
+        area
     }
 
     /// The most lenient threshold whose false-accept rate is at most `rate`, if there is one.
@@ -149,17 +164,24 @@ impl Trials {
     /// The cost of the scores, taken as likelihood ratios in log₁₀.
     pub fn cllr(&self) -> f64 {
         let (same, different) = self.counts();
-        let bits = |log10_odds: f32| (f64::from(log10_odds) * LN_10).exp().ln_1p() / LN_2;
-        let cost = |level: &Level| {
-            bits(-level.score) * level.same as f64 / same as f64
-                + bits(level.score) * level.different as f64 / different as f64
-        };
-        self.levels.iter().map(cost).sum::<f64>() / 2.0
+        let mut cost = 0.0;
+        for level in &self.levels {
+            let same_cost = bits_lost(-level.score) * level.same as f64 / same as f64;
+            let different_cost = bits_lost(level.score) * level.different as f64 / different as f64;
+            cost += same_cost + different_cost;
+        }
+        cost / 2.0
     }
+}
+
+/// log₂(1 + odds): the cost of giving those odds to what is false.
+fn bits_lost(log10_odds: f32) -> f64 {
+    (f64::from(log10_odds) * LN_10).exp().ln_1p() / LN_2
 }
 
 /// Counts any number of cosines in constant memory, to within 4 × 10⁻⁶.
 pub struct Histogram {
+    /// For each bin from −1 to 1, the trials with two writers and those with one.
     counts: Vec<[u64; 2]>,
 }
 
