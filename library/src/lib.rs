@@ -4,7 +4,7 @@
 //! hand. The archive then answers questions:
 //!
 //! ```
-//! use ductus::{CancellationToken, Collection, Job, Location, RunOptions, SearchOptions};
+//! use ductus::{Archive, CancellationToken, Job, Location, RunOptions, SearchOptions};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! // Four synthetic pages by each of five writers, named like `w003_1.png`.
@@ -20,9 +20,9 @@
 //! })?;
 //! assert_eq!(summary.encoded, 20);
 //!
-//! let archive = Collection::open(&out, None)?;
+//! let archive = Archive::open(folder.path().join("archive"))?;
 //! let queries = archive.samples_of(&["w003_1.png".to_owned()])?;
-//! let found = archive.search(&queries, SearchOptions { top: 1, rerank: false, exclude: None })?;
+//! let found = archive.search_samples(&queries, SearchOptions { top: 1, rerank: false, exclude: None })?;
 //! assert!(found[0].matches[0].id.starts_with("w003_"));
 //! # Ok(())
 //! # }

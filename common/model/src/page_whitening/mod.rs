@@ -112,13 +112,7 @@ impl PageWhitening {
         let mut offset = ductus_linalg::product(&spectrum.mean, &rows, weights.len());
         last.apply(&mut offset);
         damping.append(last);
-        Some(Self {
-            damping,
-            offset,
-            own_pages,
-            within_hands,
-            sample: Fingerprints::default(),
-        })
+        Some(Self { damping, offset, own_pages, within_hands, sample: Fingerprints::default() })
     }
 
     pub fn apply(&self, vector: &mut [f32]) {
