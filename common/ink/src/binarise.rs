@@ -1,20 +1,30 @@
 //! Everything that stands out from the paper, at a resolution that suits its strokes.
 //!
-//! Strokes are brought to a width of four to eight pixels. A coarse scan is cut on a grid twice as
-//! fine, which keeps what its grey levels say about the edges. A fine scan is shrunk first, which
-//! closes the pores of pencil and ballpoint. So the outline looks alike at every resolution.
+//! A coarse scan is cut on a grid twice as fine, which keeps what its grey levels say about the edges.
+//! A fine scan is shrunk first, which closes the pores of pencil and ballpoint. So strokes end 4 to 16
+//! pixels wide, or 4 to 8 by the first version, and the outline looks alike at every resolution.
 
 use image::GrayImage;
 
-use crate::NoWriting;
-use crate::blocks::Blocks;
+use crate::blocks::{Blocks, SMALLEST_SIDE};
 use crate::cut::{self, Grain};
-use crate::limits::limits;
+use crate::limits::Depths;
 use crate::runs::Runs;
 use crate::size::pen_width;
+use crate::{Finder, NoWriting, show_through, smooth};
 
-/// The least stroke width that is cut at the page's own resolution.
+/// The least stroke width that is cut at the page's own resolution, by the first version and on a
+/// bilevel scan, which has no grey levels to tell more.
 const THINNEST: f32 = 4.0;
+/// The same otherwise. At 4, pages in changed pens lose 8 points of mAP, and skewed ones 1.3.
+const THINNEST_GREY: f32 = 8.0;
+/// Strokes thinner than this fall apart at the page's own resolution.
+const HAIRLINE: f32 = 2.0;
+/// The most by which a page is shrunk at once. The sum of 16 × 16 pixels still fits 16 bits.
+const MOST_SHRINKING: f32 = 16.0;
+
+/// So many rows cannot all miss the writing.
+const SAMPLED_ROWS: usize = 100;
 
 pub(crate) struct Binarised {
     pub runs: Runs,
@@ -27,40 +37,87 @@ pub(crate) struct Binarised {
     pub mottled: bool,
 }
 
-pub(crate) fn find(page: &GrayImage) -> Result<Binarised, NoWriting> {
-    if page.width() < 8 || page.height() < 8 {
-        return Err(NoWriting::Blank);
-    }
-    let blocks = Blocks::of(page);
-    let (limits, mottled) = limits(&blocks).ok_or(NoWriting::Blank)?;
-    let cut = |grain: Grain| cut::runs(ductus_numeric::level(), page, &blocks, &limits, grain);
-    let marks = |runs: Runs, step: f32, pen: Option<f32>| {
-        let pen = pen.ok_or(NoWriting::Clutter)?;
-        Ok(Binarised { runs, step, pen, light_on_dark: blocks.light_on_dark, mottled })
-    };
-    let Some(runs) = cut(Grain::Same) else { return find_shrunk(page, 2) };
-    match pen_width(&runs) {
-        Some(pen) if pen >= 2.0 * THINNEST => find_shrunk(page, (pen / THINNEST).min(16.0) as u32),
-        Some(pen) if pen >= THINNEST => marks(runs, 1.0, Some(pen)),
-        pen => match cut(Grain::Double) {
-            Some(finer) => {
-                // Hairlines fall apart on the coarser grid, and then mislead its estimate.
-                let pen = pen
-                    .filter(|&pen| pen >= 2.0)
-                    .map(|pen| 2.0 * pen)
-                    .or_else(|| pen_width(&finer));
-                // What was too thin to measure cannot now be this wide, unless it is all stripes.
-                marks(finer, 0.5, pen.filter(|&pen| pen < 16.0 * THINNEST))
+pub(crate) fn find(page: &GrayImage, finder: Finder) -> Result<Binarised, NoWriting> {
+    let is_tiny = (page.width().min(page.height()) as usize) < SMALLEST_SIDE;
+    let undithered = if finder >= Finder::V2 && !is_tiny { smooth::undithered(page) } else { None };
+    Binariser { finder, has_pale_writing: None }.binarise(undithered.as_ref().unwrap_or(page))
+}
+
+#[derive(Clone, Copy)]
+struct Binariser {
+    finder: Finder,
+    /// It is decided once, at the scan's own resolution: shrinking makes every edge look sharp.
+    has_pale_writing: Option<bool>,
+}
+
+impl Binariser {
+    fn binarise(mut self, page: &GrayImage) -> Result<Binarised, NoWriting> {
+        if (page.width().min(page.height()) as usize) < SMALLEST_SIDE {
+            return Err(NoWriting::Blank);
+        }
+        let blocks = Blocks::of(page, self.finder);
+        let depths = Depths::of(&blocks, self.finder).ok_or(NoWriting::Blank)?;
+        if self.finder >= Finder::V2 && self.has_pale_writing.is_none() {
+            if show_through::is_all(page, &blocks, &depths) {
+                return Err(NoWriting::ShowThrough);
             }
-            None => marks(runs, 1.0, pen),
-        },
+            self.has_pale_writing = Some(show_through::has_pale_writing(page, &blocks, &depths));
+        }
+        let pale_ink = if self.has_pale_writing == Some(true) { depths.pale_ink() } else { None };
+        let limits = depths.limits(pale_ink);
+        let level = ductus_numeric::level();
+
+        let Some(runs) = cut::runs(level, page, &blocks, &limits, Grain::Same) else {
+            return self.binarise_shrunk(page, 2);
+        };
+        let pen = pen_width(&runs);
+        let thinnest = if self.finder == Finder::V1 { THINNEST } else { THINNEST_GREY };
+        if let Some(pen) = pen.filter(|&pen| pen >= 2.0 * thinnest) {
+            return self.binarise_shrunk(page, (pen / thinnest).min(MOST_SHRINKING) as u32);
+        }
+        let has_grey_edges = self.finder >= Finder::V2 && !is_bilevel(page);
+        let thinnest = if has_grey_edges { thinnest } else { THINNEST };
+        let is_coarse = pen.is_none_or(|pen| pen < thinnest);
+        let finer = is_coarse.then(|| cut::runs(level, page, &blocks, &limits, Grain::Double));
+        let (runs, step, pen) = match finer.flatten() {
+            Some(finer) => {
+                let doubled = pen.filter(|&pen| pen >= HAIRLINE).map(|pen| 2.0 * pen);
+                let pen = doubled.or_else(|| pen_width(&finer));
+                // What was too thin to measure cannot now be this wide, unless it is all stripes.
+                (finer, 0.5, pen.filter(|&pen| pen < MOST_SHRINKING * THINNEST))
+            }
+            None => (runs, 1.0, pen),
+        };
+        Ok(Binarised {
+            runs,
+            step,
+            pen: pen.ok_or(NoWriting::Clutter)?,
+            light_on_dark: blocks.light_on_dark,
+            mottled: depths.is_mottled(&blocks),
+        })
+    }
+
+    fn binarise_shrunk(self, page: &GrayImage, factor: u32) -> Result<Binarised, NoWriting> {
+        let marks = self.binarise(&shrunk(page, factor))?;
+        Ok(Binarised { step: marks.step * factor as f32, ..marks })
     }
 }
 
-/// The marks of the page with each `factor` × `factor` pixels averaged.
-fn find_shrunk(page: &GrayImage, factor: u32) -> Result<Binarised, NoWriting> {
+/// Whether the page has only two grey levels, going by a few of its rows.
+fn is_bilevel(page: &GrayImage) -> bool {
+    let rows = page.as_raw().chunks_exact(page.width() as usize);
+    let mut levels = [u8::MAX, 0];
+    rows.step_by(page.height() as usize / SAMPLED_ROWS + 1).all(|row| {
+        levels = row.iter().fold(levels, |[low, high], &grey| [low.min(grey), high.max(grey)]);
+        row.iter().fold(true, |all, grey| all & levels.contains(grey))
+    })
+}
+
+/// The page with each `factor` × `factor` pixels averaged.
+fn shrunk(page: &GrayImage, factor: u32) -> GrayImage {
     let mut shrunk = GrayImage::new(page.width() / factor, page.height() / factor);
-    let (width, side) = (page.width() as usize, factor as usize);
+    let width = page.width() as usize;
+    let side = factor as usize;
     let mut sums = vec![0u16; width];
     let bands = page.as_raw().chunks_exact(side * width);
     for (pixels, band) in shrunk.chunks_exact_mut((width / side).max(1)).zip(bands) {
@@ -75,8 +132,7 @@ fn find_shrunk(page: &GrayImage, factor: u32) -> Result<Binarised, NoWriting> {
             _ => average(&sums, side, pixels),
         }
     }
-    let marks = find(&shrunk)?;
-    Ok(Binarised { step: marks.step * factor as f32, ..marks })
+    shrunk
 }
 
 #[inline(always)]

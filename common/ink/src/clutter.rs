@@ -6,7 +6,7 @@
 
 use crate::components::{self, Component};
 use crate::runs::Runs;
-use crate::{rules, size};
+use crate::{Finder, dashes, rules, size};
 
 /// The side of the squares in which marks keep each other company, in stroke widths.
 const SQUARE: f32 = 10.0;
@@ -21,29 +21,49 @@ enum Kind {
     Dirt,
 }
 
-/// The marks that can be writing, by rows and by columns.
-pub(crate) fn remove(marks: Runs, mut pen: f32) -> (Runs, Runs) {
-    let (mut rows, mut columns) = unruled(marks.clone(), pen);
-    // A fine grid passes for the pen at first, and then the writing's strokes pass for rules.
-    if 8 * rows.area() < 7 * marks.area()
-        && let Some(truer) = size::pen_width(&rows).filter(|&truer| truer > 1.25 * pen)
-    {
-        pen = truer;
-        (rows, columns) = unruled(marks, pen);
-    }
-    rub_out(&in_bad_company(&rows, pen), &mut rows, &mut columns);
-    (rows, columns)
+/// One image of marks by both its axes.
+pub(crate) struct Image {
+    pub rows: Runs,
+    pub columns: Runs,
+    /// The stroke width by which its marks are judged.
+    pen: f32,
 }
 
-fn unruled(mut rows: Runs, pen: f32) -> (Runs, Runs) {
-    let mut columns = rows.transposed();
-    if let Some(ruled) = rules::find(&rows, &columns, pen) {
-        rub_out(&ruled, &mut columns, &mut rows);
+/// The `marks` without ruled lines. `pen` is a first estimate of their stroke width.
+pub(crate) fn without_ruling(marks: &Runs, pen: f32, finder: Finder) -> Image {
+    let image = Image::unruled(marks, pen, finder);
+    // A fine grid passes for the pen at first, and then the writing's strokes pass for rules. So if
+    // an eighth of the ink was ruling, and the rest has a clearly wider pen, all is done again.
+    if 8 * image.rows.area() < 7 * marks.area()
+        && let Some(truer) = size::pen_width(&image.rows).filter(|&truer| truer > 1.25 * pen)
+    {
+        return Image::unruled(marks, truer, finder);
     }
-    if let Some(ruled) = rules::find(&columns, &rows, pen) {
-        rub_out(&ruled, &mut rows, &mut columns);
+    image
+}
+
+impl Image {
+    fn unruled(marks: &Runs, pen: f32, finder: Finder) -> Self {
+        let mut image = Self { rows: marks.clone(), columns: marks.transposed(), pen };
+        // Rules across the page first, and then, with the axes swapped, rules down it.
+        for _ in 0..2 {
+            if finder >= Finder::V2
+                && let Some(ruled) = dashes::find(&image.columns, pen)
+            {
+                rub_out(&ruled, &mut image.columns, &mut image.rows);
+            }
+            if let Some(ruled) = rules::find(&image.rows, &image.columns, pen) {
+                rub_out(&ruled, &mut image.columns, &mut image.rows);
+            }
+            std::mem::swap(&mut image.rows, &mut image.columns);
+        }
+        image
     }
-    (rows, columns)
+
+    /// Removes dirt, and marks that have few letters around them.
+    pub fn remove_strays(&mut self) {
+        rub_out(&in_bad_company(&self.rows, self.pen), &mut self.rows, &mut self.columns);
+    }
 }
 
 /// Takes a `part` of `along` out of both axes of an image.
@@ -53,9 +73,12 @@ fn rub_out(part: &Runs, along: &mut Runs, across: &mut Runs) {
 }
 
 fn kind(mark: &Component, pen: f32) -> Kind {
-    let (area, runs) = (mark.area as f32, mark.runs as f32);
-    let (width, height) = (mark.width() as f32, mark.height() as f32);
-    let (short, long) = (width.min(height), width.max(height));
+    let area = mark.area as f32;
+    let runs = mark.runs as f32;
+    let width = mark.width() as f32;
+    let height = mark.height() as f32;
+    let short = width.min(height);
+    let long = width.max(height);
     // A blot is thick on average, or mostly lies in wide runs however ragged its rim is.
     let blot = area > 3.0 * pen * (runs + width)
         || (mark.squares > 12.0 * pen * area && area > 3.5 * pen * width);

@@ -38,13 +38,16 @@ pub(crate) fn label(runs: &Runs) -> (Vec<Component>, Vec<u32>) {
     let mut components: Vec<Component> = Vec::new();
     for line in 0..runs.lines() {
         for index in runs.indices(line) {
-            let (run, line) = (runs.all()[index], line as u32);
+            let run = runs.all()[index];
+            let line = line as u32;
             // A parent comes before its children, so it already holds its final label.
             let parent = labels[index] as usize;
             if parent == index {
                 labels[index] = components.len() as u32;
-                let (start, end) = (run.start, run.end);
-                let (first_line, last_line) = (line, line);
+                let start = run.start;
+                let end = run.end;
+                let first_line = line;
+                let last_line = line;
                 components.push(Component {
                     start,
                     end,
@@ -73,11 +76,14 @@ pub(crate) fn label(runs: &Runs) -> (Vec<Component>, Vec<u32>) {
 fn join(runs: &Runs) -> Vec<u32> {
     let mut parents: Vec<u32> = (0..runs.len() as u32).collect();
     for line in 1..runs.lines() {
-        let (mut above, mut below) = (runs.indices(line - 1), runs.indices(line));
+        let mut above = runs.indices(line - 1);
+        let mut below = runs.indices(line);
         while !above.is_empty() && !below.is_empty() {
-            let (a, b) = (runs.all()[above.start], runs.all()[below.start]);
+            let a = runs.all()[above.start];
+            let b = runs.all()[below.start];
             if a.start <= b.end && b.start <= a.end {
-                let (a, b) = (root(&mut parents, above.start), root(&mut parents, below.start));
+                let a = root(&mut parents, above.start);
+                let b = root(&mut parents, below.start);
                 parents[a.max(b)] = a.min(b) as u32;
             }
             above.start += usize::from(a.end <= b.end);

@@ -46,7 +46,8 @@ fn cut<S: Simd, const PHASES: usize>(
     limits: &Grid,
     phases: [[u16; 3]; PHASES],
 ) -> Option<Runs> {
-    let (width, height) = (page.width() as usize, page.height() as usize);
+    let width = page.width() as usize;
+    let height = page.height() as usize;
     let padded = (width + 1).next_multiple_of(WORD);
     let flip = if blocks.light_on_dark { u8::MAX } else { 0 };
     // A row with its first and last pixel repeated, so that every pixel has two neighbours.

@@ -5,26 +5,55 @@ use serde::{Deserialize, Serialize};
 
 use crate::binarise::{self, Binarised};
 use crate::frame::Frame;
+use crate::runs::Runs;
 use crate::{Ink, NoWriting, clutter, verdict};
 
 /// A version of the ink finder. A released version never changes, since stored models need it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Finder {
     /// The finder of format 1 archives.
     V1,
-    /// The finder of new archives.
+    /// It also keeps pencil whole and pale ink beside black, reads dithered scans and single words,
+    /// and leaves out textured backdrops, show-through, and ruling that is dashed or skewed.
     V2,
+}
+
+/// The marks that a finder left out, to be drawn. Both parts are in the scan's own frame. Either
+/// may be empty, and then its sizes are not numbers.
+#[derive(Clone, Debug)]
+pub struct LeftOut {
+    /// Ruled lines, and the straight edges of leaves and rulers.
+    pub ruling: Ink,
+    /// Specks, blots and marks that lie far from any letter, or all marks if they are no writing.
+    pub clutter: Ink,
 }
 
 impl Finder {
     /// Finds the writing, dark on light or light on dark, and leaves out stains, borders, ruled
     /// lines and specks.
     pub fn find(self, page: &GrayImage) -> Result<Ink, NoWriting> {
-        let Binarised { runs, step, pen, light_on_dark, mottled } = binarise::find(page)?;
-        let marked = runs.len();
-        let (rows, columns) = clutter::remove(runs, pen);
-        let ink = Ink::measured(rows, columns, step, Frame::of(page), light_on_dark);
-        if verdict::is_writing(&ink, marked, mottled) { Ok(ink) } else { Err(NoWriting::Clutter) }
+        let Binarised { runs, step, pen, light_on_dark, mottled } = binarise::find(page, self)?;
+        let mut marks = clutter::without_ruling(&runs, pen, self);
+        marks.remove_strays();
+        let ink = Ink::measured(marks.rows, marks.columns, step, Frame::of(page), light_on_dark);
+        let is_writing = verdict::is_writing(&ink, runs.len(), mottled, self);
+        if is_writing { Ok(ink) } else { Err(NoWriting::Clutter) }
+    }
+
+    /// What stands out from the paper but is not in the ink that [`find`](Self::find) gives, unless
+    /// nothing stands out. It takes twice as long as finding the ink does.
+    pub fn left_out(self, page: &GrayImage) -> Option<LeftOut> {
+        let Binarised { runs, step, pen, light_on_dark, .. } = binarise::find(page, self).ok()?;
+        let unruled = clutter::without_ruling(&runs, pen, self).rows;
+        let strays = match self.find(page) {
+            Ok(ink) => unruled.without(&ink.rows),
+            Err(_) => unruled.clone(),
+        };
+        let [ruling, clutter] = [runs.without(&unruled), strays].map(|rows: Runs| {
+            let columns = rows.transposed();
+            Ink::measured(rows, columns, step, Frame::of(page), light_on_dark)
+        });
+        Some(LeftOut { ruling, clutter })
     }
 }

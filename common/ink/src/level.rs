@@ -15,6 +15,15 @@ impl Ink {
         if degrees == 0.0 || !degrees.is_finite() {
             return self.clone();
         }
+        self.redrawn(degrees)
+    }
+
+    /// The ink without the staircase that a coarse bilevel scan gives its outline.
+    pub fn smoothed(&self) -> Self {
+        if self.fineness() == 1 { self.clone() } else { self.redrawn(0.0) }
+    }
+
+    fn redrawn(&self, degrees: f32) -> Self {
         let (sin, cos) = f64::from(-degrees).to_radians().sin_cos();
         let (width, height) = self.dimensions();
         let [width, height] = [width, height].map(f64::from);
@@ -25,14 +34,17 @@ impl Ink {
         let extent =
             [cos.abs() * width + sin.abs() * height, sin.abs() * width + cos.abs() * height];
 
-        let step = f64::from(self.step);
-        let on_grid = Motion { cos, sin, shift: shift.map(|length| length / step) };
+        let fineness = f64::from(self.fineness());
+        let step = f64::from(self.step) / fineness;
+        // It takes the old grid to the new one, and so enlarges as well.
+        let shift_on_grid = shift.map(|length| length / step);
+        let on_grid = Motion { cos: fineness * cos, sin: fineness * sin, shift: shift_on_grid };
         let grid = extent.map(|length| (length / step).round().max(1.0) as u32);
         let rows = rotated(&self.rows, on_grid, grid);
         let columns = rows.transposed();
         let dimensions = grid.map(|length| (f64::from(length) * step).ceil() as u32).into();
         let frame = self.frame.moved(Motion { cos, sin, shift }, dimensions);
-        Self { rows, columns, frame, ..*self }
+        Self { rows, columns, frame, step: step as f32, ..*self }
     }
 }
 

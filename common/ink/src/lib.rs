@@ -4,21 +4,28 @@
 //! where there are marks, to cut them out as runs. All later steps work on the runs, so they cost
 //! in proportion to the writing and not to the page.
 
+mod backdrop;
 mod binarise;
 mod blocks;
 mod clutter;
 mod components;
 mod cut;
+mod dashes;
 mod finder;
 mod frame;
+mod histogram;
+mod letter_size;
 mod level;
 mod limits;
 mod marks;
+mod pen;
 mod render;
 mod rules;
 mod runs;
+mod show_through;
 mod size;
 mod skew;
+mod smooth;
 mod turn;
 mod verdict;
 
@@ -27,7 +34,7 @@ mod tests;
 
 use image::GrayImage;
 
-pub use crate::finder::Finder;
+pub use crate::finder::{Finder, LeftOut};
 use crate::frame::Frame;
 pub use crate::marks::{Mark, Marks, Span, Split};
 use crate::runs::Runs;
@@ -44,6 +51,9 @@ pub enum NoWriting {
     /// There are marks, but they are not pen strokes, or not enough for a word.
     #[error("no writing: only specks, lines, borders or a stray mark")]
     Clutter,
+    /// The only marks are faint and blurred, as writing on the back of the leaf is.
+    #[error("no writing: only what shows through from the other side")]
+    ShowThrough,
     /// There is text, but none of it was written by hand.
     #[error("no handwriting: only print or type")]
     OnlyPrint,
@@ -64,15 +74,11 @@ pub struct Ink {
     text_size: f32,
 }
 
-/// The ink that [`Finder::V1`] finds.
-pub fn find(page: &GrayImage) -> Result<Ink, NoWriting> {
-    Finder::V1.find(page)
-}
-
 /// The most bytes that [`Finder::find`] takes for a page of this many pixels, beside the page.
 pub fn memory(pixels: u64) -> u64 {
     // A run is held along both axes, and in between as two changes and a label.
-    (1 << 20) + pixels / 2 + 80 * pixels.min(cut::MOST_RUNS as u64)
+    // Undoing dither takes two copies of the page, of which one stays beside the shrunk copies.
+    (1 << 20) + 2 * pixels + 80 * pixels.min(cut::MOST_RUNS as u64)
 }
 
 impl Ink {

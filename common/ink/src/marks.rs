@@ -1,7 +1,7 @@
 //! The ink's connected marks, and ways to keep only part of the ink.
 
 use crate::runs::{Run, Runs};
-use crate::{Ink, NoWriting, components, verdict};
+use crate::{Finder, Ink, NoWriting, components, verdict};
 
 /// One connected piece of ink. Pieces that meet at a corner are one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,6 +46,11 @@ pub struct Split {
 }
 
 impl Marks<'_> {
+    /// The ink that they make up.
+    pub fn ink(&self) -> &Ink {
+        self.ink
+    }
+
     /// The marks, by their numbers.
     pub fn all(&self) -> &[Mark] {
         &self.marks
@@ -137,7 +142,7 @@ impl Ink {
         let rows = self.rows.without(&left_out.rows);
         let columns = self.columns.without(&left_out.columns);
         let kept = Self::measured(rows, columns, self.step, self.frame, self.light_on_dark);
-        let is_writing = verdict::is_writing(&kept, self.rows.len(), false);
+        let is_writing = verdict::is_enough(&kept, Finder::V2);
         Split { kept: if is_writing { Ok(kept) } else { Err(NoWriting::Clutter) }, left_out }
     }
 }

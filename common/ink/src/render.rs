@@ -31,7 +31,8 @@ pub(crate) fn coverage(
     let mut summed = vec![0; steps.len()];
     let mut source = (i64::from(corner[1]) * (PARTS << 16) / fine_scale).max(0) as usize;
     for (y, pixels) in image.chunks_exact_mut(width.max(1)).enumerate() {
-        let (top, bottom) = (PARTS * y as i64, PARTS * (y as i64 + 1));
+        let top = PARTS * y as i64;
+        let bottom = PARTS * (y as i64 + 1);
         let mut inked = false;
         while source < rows.lines() {
             let [from, to] = [source, source + 1].map(|edge| place(edge as i64, corner[1]));
@@ -46,7 +47,8 @@ pub(crate) fn coverage(
                 for (x, step) in
                     [(start.max(0) as usize, weight), (end.min(right) as usize, -weight)]
                 {
-                    let (pixel, share) = (x / PARTS as usize, (x % PARTS as usize) as i16);
+                    let pixel = x / PARTS as usize;
+                    let share = (x % PARTS as usize) as i16;
                     let pair = &mut steps[pixel..pixel + 2];
                     pair[0] = pair[0].wrapping_add(step * (PARTS as i16 - share));
                     pair[1] = pair[1].wrapping_add(step * share);

@@ -156,7 +156,8 @@ impl Runs {
         let length = self.line_length as usize;
         // A crossing run opens or closes wherever a line differs from the one before it.
         let mut changes: Vec<(u32, Run)> = Vec::with_capacity(2 * self.len());
-        let (mut before, mut after) = (vec![u32::MAX], Vec::new());
+        let mut before = vec![u32::MAX];
+        let mut after = Vec::new();
         let mut counts = vec![0isize; length + 1];
         for line in 0..=self.lines() {
             after.clear();
@@ -164,9 +165,11 @@ impl Runs {
                 after.extend(self.line(line).iter().flat_map(|run| [run.start, run.end]));
             }
             after.push(u32::MAX);
-            let (mut i, mut j) = (0, 0);
+            let mut i = 0;
+            let mut j = 0;
             let mut next_edge = || {
-                let (a, b) = (before[i], after[j]);
+                let a = before[i];
+                let b = after[j];
                 i += usize::from(a < b);
                 j += usize::from(a >= b);
                 a.min(b)
@@ -182,7 +185,9 @@ impl Runs {
             std::mem::swap(&mut before, &mut after);
         }
 
-        let (mut next, mut total, mut count) = (Vec::with_capacity(length + 1), 0, 0);
+        let mut next = Vec::with_capacity(length + 1);
+        let mut total = 0;
+        let mut count = 0;
         for step in counts {
             next.push(total);
             count += step;

@@ -52,7 +52,8 @@ pub(crate) fn pen_width(marks: &Runs) -> Option<f32> {
         histogram[run.len().min(255) as usize] += f64::from(weights[label as usize]);
     }
     let total: f64 = histogram.iter().sum();
-    let (mut below, mut sum) = (0.0, 0.0);
+    let mut below = 0.0;
+    let mut sum = 0.0;
     for (length, weight) in histogram.iter().enumerate() {
         let middle = |share: f64| share.clamp(0.25 * total, 0.75 * total);
         sum += length as f64 * (middle(below + weight) - middle(below));

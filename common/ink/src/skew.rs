@@ -5,8 +5,8 @@
 //! the page along any slope. Along the lines' own slope their peaks coincide, and the sum has the
 //! most energy. Nothing here depends on the script.
 
-use crate::Ink;
 use crate::runs::Runs;
+use crate::{Ink, STROKES_PER_LETTER};
 
 /// The steepest skew that is looked for, in degrees.
 const STEEPEST: f32 = 20.0;
@@ -34,14 +34,27 @@ impl Ink {
     /// The degrees by which the writing is rotated clockwise, whether its lines run across the page
     /// or down it. It is 0 if they are nearly level, or if the writing is too short to tell.
     pub fn skew(&self) -> f32 {
-        let across = Profiles::of(&self.rows, self.text_size / self.step).sharpest();
-        let down = Profiles::of(&self.columns, self.text_size / self.step).sharpest();
+        let across = Profiles::of_runs(&self.rows, self.text_size / self.step).sharpest();
+        let down = Profiles::of_runs(&self.columns, self.text_size / self.step).sharpest();
         // Swapping the axes mirrors the page.
         let down = Peak { degrees: -down.degrees, ..down };
         let peak = if across.agreement >= down.agreement { across } else { down };
         let is_clear = peak.agreement >= LEAST_AGREEMENT && peak.degrees.abs() >= SLIGHTEST;
         if is_clear { peak.degrees } else { 0.0 }
     }
+}
+
+/// The slope dy/dx of the lines on which many of the `points` (x, y) lie, if there are such lines.
+/// The points lie within this `extent`, on a page whose strokes are `pen` wide.
+pub(crate) fn slope_of_rules(
+    points: impl Iterator<Item = [f32; 2]>,
+    extent: [usize; 2],
+    pen: f32,
+) -> Option<f32> {
+    let mut profiles = Profiles::empty(extent, STROKES_PER_LETTER * pen);
+    points.for_each(|[x, y]| profiles.count(x, profiles.bin_of(y as usize)));
+    let peak = profiles.sharpest();
+    (peak.agreement >= LEAST_AGREEMENT).then(|| peak.degrees.to_radians().tan())
 }
 
 struct Peak {
@@ -55,40 +68,54 @@ struct Peak {
 struct Profiles {
     values: Vec<f32>,
     bins: usize,
-    /// A strip's width over a bin's height.
-    aspect: f32,
+    /// A bin's height: a whole number of lines, or the bins' unequal shares would look like level
+    /// writing.
+    bin: usize,
+    strips_per_pixel: f32,
 }
 
 impl Profiles {
-    fn of(runs: &Runs, text_size: f32) -> Self {
-        let strip = (STRIP * text_size).max(runs.line_length() as f32 / MOST_CELLS[0]).max(1.0);
-        let bin = (BIN * text_size).max(runs.lines() as f32 / MOST_CELLS[1]).max(1.0);
-        // Whole lines to a bin, or the bins' unequal shares would look like level writing.
-        let bin = bin.round() as usize;
-        let bins = runs.lines() / bin + 1 + 2 * BACKGROUND;
-        let per_pixel = strip.recip();
-        let strips = (runs.line_length() as f32 * per_pixel) as usize + 1;
-        let mut counts = vec![0.0; strips * bins];
+    fn empty([width, height]: [usize; 2], text_size: f32) -> Self {
+        let strip = (STRIP * text_size).max(width as f32 / MOST_CELLS[0]).max(1.0);
+        let bin = (BIN * text_size).max(height as f32 / MOST_CELLS[1]).max(1.0).round() as usize;
+        let bins = height / bin + 1 + 2 * BACKGROUND;
+        let strips_per_pixel = strip.recip();
+        let strips = (width as f32 * strips_per_pixel) as usize + 1;
+        Self { values: vec![0.0; strips * bins], bins, bin, strips_per_pixel }
+    }
+
+    fn of_runs(runs: &Runs, text_size: f32) -> Self {
+        let mut profiles = Self::empty([runs.line_length() as usize, runs.lines()], text_size);
         for line in 0..runs.lines() {
-            let place = line / bin + BACKGROUND;
+            let bin = profiles.bin_of(line);
             for run in runs.line(line) {
-                let middle = (run.start + run.len() / 2) as f32;
-                counts[(middle * per_pixel) as usize * bins + place] += 1.0;
+                profiles.count((run.start + run.len() / 2) as f32, bin);
             }
         }
+        profiles
+    }
 
-        let mut values = counts.clone();
-        for (value, around) in
-            values[BACKGROUND..].iter_mut().zip(counts.windows(2 * BACKGROUND + 1))
-        {
-            *value -= around.iter().sum::<f32>() / (2 * BACKGROUND + 1) as f32;
+    fn bin_of(&self, line: usize) -> usize {
+        line / self.bin + BACKGROUND
+    }
+
+    fn count(&mut self, x: f32, bin: usize) {
+        self.values[(x * self.strips_per_pixel) as u32 as usize * self.bins + bin] += 1.0;
+    }
+
+    fn subtract_background(&mut self) {
+        const WINDOW: usize = 2 * BACKGROUND + 1;
+        let counts = self.values.clone();
+        for offset in 0..WINDOW {
+            for (value, count) in self.values[BACKGROUND..].iter_mut().zip(&counts[offset..]) {
+                *value -= count * (1.0 / WINDOW as f32);
+            }
         }
-        Self { values, bins, aspect: strip / bin as f32 }
     }
 
     /// The energy of the projection along lines that fall by this angle.
     fn projected_energy(&self, degrees: f32, sum: &mut Vec<f32>) -> f32 {
-        let fall = degrees.to_radians().tan() * self.aspect;
+        let fall = degrees.to_radians().tan() / (self.strips_per_pixel * self.bin as f32);
         let whole_fall = fall * (self.values.len() / self.bins) as f32;
         sum.clear();
         sum.resize(self.bins + whole_fall.abs() as usize + 2, 0.0);
@@ -99,7 +126,8 @@ impl Profiles {
         energy(sum)
     }
 
-    fn sharpest(&self) -> Peak {
+    fn sharpest(mut self) -> Peak {
+        self.subtract_background();
         let steps = (STEEPEST / ANGLE_STEP) as usize;
         let angle = |index: f32| (index - steps as f32) * ANGLE_STEP;
         let mut sum = Vec::new();

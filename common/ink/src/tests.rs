@@ -1,5 +1,7 @@
 //! Each step against a naive version, on random images.
 
+use std::sync::LazyLock;
+
 use image::{GrayImage, Luma};
 use proptest::prelude::*;
 
@@ -7,7 +9,7 @@ use crate::blocks::{Blocks, Grid};
 use crate::cut::{self, Grain};
 use crate::frame::Frame;
 use crate::runs::{Run, Runs};
-use crate::{Ink, components, render};
+use crate::{Finder, Ink, components, pen, render};
 
 type Bitmap = Vec<Vec<bool>>;
 
@@ -22,6 +24,24 @@ fn greys() -> impl Strategy<Value = GrayImage> {
         let pixels = prop::collection::vec(any::<u8>(), (width * height) as usize);
         pixels.prop_map(move |pixels| GrayImage::from_raw(width, height, pixels).unwrap())
     })
+}
+
+/// Parts of a written page, of any size and contrast, with noise and black boxes on them.
+fn blots() -> impl Strategy<Value = GrayImage> {
+    static WRITTEN: LazyLock<GrayImage> = LazyLock::new(|| ductus_synth::page(1, 1, 1));
+    let boxes = prop::collection::vec([0..500u32, 0..300, 1..60, 1..60], 0..6);
+    (1..600u32, 1..300u32, 0.2..1.0f32, greys(), boxes).prop_map(
+        |(width, height, contrast, noise, boxes)| {
+            GrayImage::from_fn(width, height, |x, y| {
+                let is_boxed = boxes.iter().any(|[left, top, width, height]| {
+                    (*left..left + width).contains(&x) && (*top..top + height).contains(&y)
+                });
+                let depth = if is_boxed { 255 } else { !WRITTEN[(x + 100, y + 40)][0] };
+                let grain = noise[(x % noise.width(), y % noise.height())][0] / 32;
+                Luma([(255.0 - contrast * f32::from(depth) - f32::from(grain)) as u8])
+            })
+        },
+    )
 }
 
 fn bitmap(width: usize, height: usize, is_ink: impl Fn(usize, usize) -> bool) -> Bitmap {
@@ -186,7 +206,7 @@ proptest! {
 
     #[test]
     fn cutting_matches_smoothing_each_pixel(page in greys()) {
-        let blocks = Blocks::of(&page);
+        let blocks = Blocks::of(&page, Finder::V1);
         let values = blocks.darkest.values.iter().map(|value| [0, 120, 200][usize::from(value % 3)]);
         let limits = Grid { width: blocks.darkest.width, values: values.collect() };
         let (width, height) = (page.width() as usize, page.height() as usize);
@@ -211,10 +231,44 @@ proptest! {
     }
 
     #[test]
-    fn any_page_is_refused_or_has_a_contour_inside_it(page in greys()) {
-        let Ok(ink) = crate::find(&page) else { return Ok(()) };
-        let (points, (width, height)) = (ink.contour(50), page.dimensions());
-        assert!((1..=50).contains(&points.len()) && ink.size(0.5).is_finite());
-        assert!(points.iter().all(|&[x, y]| x <= width as f32 && y <= height as f32));
+    fn an_outline_moves_as_far_as_a_disc_reaches(
+        image in bitmaps(), radius in -2.9..2.9f32, fineness in 1..3u32,
+    ) {
+        let (width, height) = (image[0].len(), image.len());
+        let moved = pen::offset(&runs_of(&image), radius, fineness);
+        let fine = fineness as usize;
+        for (x, y) in (0..fine * fine * width * height).map(|i| (i % (fine * width), i / (fine * width))) {
+            let gap = |place: usize, square: usize| {
+                (((place as f32 + 0.5) / fineness as f32 - square as f32 - 0.5).abs() - 0.5).max(0.0)
+            };
+            // To the nearest square of what spreads: ink if the radius is positive, or else paper.
+            let spreading = (0..width * height).filter(|i| image[i / width][i % width] == (radius >= 0.0));
+            let distance = spreading.map(|i| gap(x, i % width).hypot(gap(y, i / width))).fold(9.0, f32::min);
+            let is_ink = moved.line(y).iter().any(|run| (run.start..run.end).contains(&(x as u32)));
+            let is_reached = distance <= radius.abs();
+            assert!(is_ink == (is_reached == (radius >= 0.0)) || (distance - radius.abs()).abs() < 1e-3, "{x}, {y}");
+        }
+    }
+
+    #[test]
+    fn any_page_is_refused_or_has_a_contour_inside_it(page in blots()) {
+        for ink in [Finder::V1, Finder::V2].iter().filter_map(|finder| finder.find(&page).ok()) {
+            let points = ink.contour(50);
+            assert!((1..=50).contains(&points.len()));
+            assert!(ink.size(0.5).is_finite() && ink.letter_size().is_finite());
+            assert!(points.iter().all(|&[x, y]| x <= page.width() as f32 && y <= page.height() as f32));
+        }
+    }
+}
+
+#[test]
+fn most_pages_of_blots_reach_the_checks_on_their_ink() {
+    use proptest::strategy::ValueTree;
+
+    let mut runner = proptest::test_runner::TestRunner::new(seeded());
+    let pages: Vec<_> = (0..64).map(|_| blots().new_tree(&mut runner).unwrap().current()).collect();
+    for finder in [Finder::V1, Finder::V2] {
+        let with_ink = pages.iter().filter(|page| finder.find(page).is_ok()).count();
+        assert!(with_ink >= 32, "{finder:?}: {with_ink}");
     }
 }

@@ -1,10 +1,14 @@
 //! Synthetic pages, spoilt as archives spoil them.
 
-use ductus_ink::{Ink, find};
+use ductus_ink::{Finder, Ink, NoWriting};
 use image::imageops::{self, FilterType};
 use image::{GrayImage, Luma};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
+
+fn find(page: &GrayImage) -> Result<Ink, NoWriting> {
+    Finder::V2.find(page)
+}
 
 fn written() -> GrayImage {
     ductus_synth::page(3, 2, 1)
@@ -205,4 +209,71 @@ fn skew_is_measured_whichever_way_the_lines_run_and_levelling_undoes_it() {
 fn a_word_is_too_short_to_show_a_skew() {
     let word = imageops::crop_imm(&written(), 30, 30, 150, 110).to_image();
     assert_eq!(find(&rotated(&word, 8.0)).unwrap().skew(), 0.0);
+}
+
+#[test]
+fn pale_writing_is_found_beside_a_black_caption() {
+    let faded = changed(&written(), |_, _, grey| 190.0 + 0.18 * grey);
+    let mut page = GrayImage::from_pixel(900, 700, Luma([236]));
+    imageops::overlay(&mut page, &faded, 0, 0);
+    let black = changed(&ductus_synth::page(3, 5, 1), |_, _, grey| 0.925 * grey);
+    imageops::overlay(&mut page, &*imageops::crop_imm(&black, 0, 0, 900, 130), 0, 570);
+    let upper_part = |ink: Ink| ink.split_where(|[_, y]| y > 500.0).left_out;
+    let alone = find(&faded).unwrap();
+    assert!(overlap(&alone, &upper_part(find(&page).unwrap())) > 0.8);
+    assert!(upper_part(Finder::V1.find(&page).unwrap()).area() < 0.1 * alone.area());
+}
+
+#[test]
+fn a_dithered_scan_has_the_ink_of_its_grey_twin() {
+    let mut page = changed(&written(), |_, _, grey| 20.0 + 0.85 * grey);
+    imageops::dither(&mut page, &imageops::BiLevel);
+    let overlap = overlap(&find(&written()).unwrap(), &find(&page).unwrap());
+    assert!(overlap > 0.6, "{overlap}");
+}
+
+#[test]
+fn a_textured_backdrop_is_no_ink() {
+    let weave = noisy(&GrayImage::from_pixel(650, 450, Luma([130])), 35.0);
+    let mut photograph = imageops::resize(&weave, 1300, 900, FilterType::Triangle);
+    imageops::overlay(&mut photograph, &written(), 200, 200);
+    let mut on_white = GrayImage::from_pixel(1300, 900, Luma([255]));
+    imageops::overlay(&mut on_white, &written(), 200, 200);
+    let overlap = overlap(&find(&on_white).unwrap(), &find(&photograph).unwrap());
+    assert!(overlap > 0.85, "{overlap}");
+}
+
+#[test]
+fn show_through_is_no_writing_but_ink_that_is_as_faint_is() {
+    let back = imageops::blur(&imageops::flip_horizontal(&written()), 2.5);
+    let shown_through = changed(&back, |_, _, grey| 180.0 + 0.22 * grey);
+    assert_eq!(find(&shown_through).unwrap_err(), NoWriting::ShowThrough);
+    assert!(find(&changed(&written(), |_, _, grey| 200.0 + 0.14 * grey)).is_ok());
+}
+
+#[test]
+fn ruling_is_left_out_of_a_skewed_page() {
+    let page = rotated(&ruled(&written()), 7.0);
+    let overlap = overlap(&find(&rotated(&written(), 7.0)).unwrap(), &find(&page).unwrap());
+    assert!(overlap > 0.8, "{overlap}");
+    assert!(Finder::V2.left_out(&page).unwrap().ruling.area() > 5000.0);
+}
+
+#[test]
+fn a_few_letters_are_writing_if_they_are_cut_out_but_not_on_a_whole_leaf() {
+    let letters = imageops::crop_imm(&written(), 40, 35, 55, 50).to_image();
+    assert!(find(&letters).is_ok());
+    let mut leaf = blank();
+    imageops::overlay(&mut leaf, &letters, 400, 200);
+    assert_eq!(find(&leaf).unwrap_err(), NoWriting::Clutter);
+}
+
+#[test]
+fn the_letter_size_follows_the_pen_less_than_the_text_size_does() {
+    let page = imageops::resize(&written(), 1800, 1000, FilterType::CatmullRom);
+    let ink = find(&page).unwrap();
+    let broad = find(&inverted(&ink.widened(0.6 * ink.stroke_width()).render(1.0))).unwrap();
+    assert!((broad.stroke_width() / ink.stroke_width() - 1.6).abs() < 0.25);
+    let change = |size: fn(&Ink) -> f32| (size(&broad) / size(&ink) - 1.0).abs();
+    assert!(change(Ink::letter_size) < 0.06 && change(Ink::letter_size) < change(Ink::text_size));
 }

@@ -8,7 +8,7 @@ const PAGES_EACH: usize = 3;
 
 fn ink(index: usize) -> Result<Option<Ink>, TooFewClasses> {
     let page = ductus_synth::page(1, (index / PAGES_EACH) as u32, (index % PAGES_EACH) as u32);
-    Ok(ductus_ink::find(&page).ok())
+    Ok(ductus_ink::Finder::V2.find(&page).ok())
 }
 
 fn writers(count: usize) -> Vec<Option<u32>> {

@@ -36,7 +36,7 @@ struct Sums<S: Simd> {
 }
 
 /// Appends the descriptors of the patches that begin at `starts` in an image `width` pixels wide.
-/// A flat patch, in a blot or on a lost hairline, gets none.
+/// A flat patch, in a blot or on a lost hairline, gets a row of zeros.
 #[simd]
 pub(super) fn describe<S: Simd>(
     simd: S,
@@ -57,9 +57,7 @@ pub(super) fn describe<S: Simd>(
         batch[..starts.len()].copy_from_slice(starts);
         pool(simd, image, width, &batch, &mut sums);
         root_sift(simd, &mut sums.bins, &mut descriptors);
-        for descriptor in descriptors[..starts.len()].iter().filter(|row| **row != [0; DIM]) {
-            bytes.extend_from_slice(descriptor);
-        }
+        bytes.extend_from_slice(descriptors[..starts.len()].as_flattened());
     }
 }
 
@@ -74,15 +72,23 @@ fn pool<S: Simd>(simd: S, image: &[u8], width: usize, starts: &[usize; BATCH], s
     for (y, cells) in pooled_rows.iter_mut().enumerate() {
         let below = pixel_row(simd, &image[(y + 1) * width..], starts);
         for (x, bins) in directions.iter_mut().enumerate() {
-            let (falling, rising) = (below[x + 1] - above[x], above[x + 1] - below[x]);
-            let (gx, gy) = (falling + rising, falling - rising);
-            let (east, south) = (gx.max(zero), gy.max(zero));
-            let (west, north) = (east - gx, south - gy);
-            let (se, sw, nw, ne) =
-                (south.min(east), south.min(west), north.min(west), north.min(east));
+            let falling = below[x + 1] - above[x];
+            let rising = above[x + 1] - below[x];
+            let gx = falling + rising;
+            let gy = falling - rising;
+            let east = gx.max(zero);
+            let south = gy.max(zero);
+            let west = east - gx;
+            let north = south - gy;
+            let se = south.min(east);
+            let sw = south.min(west);
+            let nw = north.min(west);
+            let ne = north.min(east);
             let diagonal = se + sw + nw + ne;
-            let (east, south) = ((east - diagonal).max(zero), (south - diagonal).max(zero));
-            let (west, north) = ((west - diagonal).max(zero), (north - diagonal).max(zero));
+            let east = (east - diagonal).max(zero);
+            let south = (south - diagonal).max(zero);
+            let west = (west - diagonal).max(zero);
+            let north = (north - diagonal).max(zero);
             *bins = [east, se, south, sw, west, nw, north, ne];
         }
         for (column, cell) in cells.iter_mut().enumerate() {
@@ -146,7 +152,8 @@ fn transpose<S: Simd>(mut rows: [u8x16<S>; 16]) -> [u8x16<S>; 16] {
 
 #[simd]
 fn root_sift<S: Simd>(simd: S, bins: &mut [f32x16<S>; DIM], descriptors: &mut [[u8; DIM]; BATCH]) {
-    let (mut squares, mut sum) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+    let mut squares = f32x16::splat(simd, 0.0);
+    let mut sum = f32x16::splat(simd, 0.0);
     // Summed in pairs first, which shortens the chain of additions.
     for pair in bins.chunks_exact(2) {
         squares += pair[0] * pair[0] + pair[1] * pair[1];
@@ -203,7 +210,7 @@ mod tests {
     }
 
     #[test]
-    fn every_level_matches_the_naive_descriptor_and_drops_flat_patches() {
+    fn every_level_matches_the_naive_descriptor_and_gives_flat_patches_zeros() {
         // Noise, then the stripes that give the largest sums, then blank paper.
         let pixel = |i: usize| match i / WIDTH {
             0..24 => (i * i % 251) as u8,
@@ -212,8 +219,10 @@ mod tests {
         };
         let image: Vec<u8> = (0..60 * WIDTH).map(pixel).collect();
         let mut starts: Vec<usize> = (0..21).map(|i| 2 * i * WIDTH + i).collect();
-        let expected: Vec<f64> = starts.iter().flat_map(|&start| naive(&image, start)).collect();
+        let mut expected: Vec<f64> =
+            starts.iter().flat_map(|&start| naive(&image, start)).collect();
         starts.insert(5, 44 * WIDTH);
+        expected.splice(5 * DIM..5 * DIM, [0.0; DIM]);
         let mut first = None;
         for (name, level) in ductus_numeric::available_levels() {
             let mut bytes = Vec::new();

@@ -22,33 +22,74 @@ const SMALLEST_CELL: f32 = 0.75;
 const BAND: i32 = 192;
 
 /// Describes at most `count` points of the contour, with cells whose side is `cell` pixels of the
-/// page. A byte is 512 times a RootSIFT value.
-pub fn describe(ink: &Ink, cell: f32, count: usize) -> Descriptors {
-    let scale = CELL as f32 / cell.max(SMALLEST_CELL);
-    let corner =
-        |point: [f32; 2]| point.map(|place| (place * scale - PATCH as f32 / 2.0).floor() as i32);
-    let corners: Vec<_> = ink.contour(count).into_iter().map(corner).collect();
-    let mut bytes = Vec::with_capacity(corners.len() * DIM);
-    for band in corners.chunk_by(|a, b| a[1].div_euclid(BAND) == b[1].div_euclid(BAND)) {
-        describe_band(ductus_numeric::level(), ink, scale, band, &mut bytes);
+/// page. The drawing is smoothed `passes` times. A byte is 512 times a RootSIFT value. A point whose
+/// patch is flat, in a blot or on a lost hairline, is left out.
+pub fn describe(ink: &Ink, cell: f32, passes: u8, count: usize) -> Descriptors {
+    let mut bytes = describe_each(ink, cell, passes, &ink.contour(count), 0.0);
+    let rows = bytes.as_chunks_mut::<DIM>().0;
+    let mut kept = 0;
+    for index in 0..rows.len() {
+        if rows[index] != [0; DIM] {
+            rows[kept] = rows[index];
+            kept += 1;
+        }
     }
+    bytes.truncate(kept * DIM);
     Descriptors::new(DIM, bytes)
 }
 
-/// Appends the descriptors of the patches with these top left corners, which are sorted by row.
-fn describe_band(level: Level, ink: &Ink, scale: f32, corners: &[[i32; 2]], bytes: &mut Vec<u8>) {
-    let (top, bottom) = (corners[0][1], corners[corners.len() - 1][1]);
-    let (left, right) = corners
+/// A row for every one of these points, all zeros where the patch is flat.
+///
+/// The patches of [`describe`] lie half a pixel up and to the left of their points, on average.
+/// These are centred, so that turning the ink by a right angle only permutes a descriptor.
+pub fn describe_centred(ink: &Ink, cell: f32, points: &[[f32; 2]]) -> Descriptors {
+    Descriptors::new(DIM, describe_each(ink, cell, 1, points, 0.5))
+}
+
+/// A row for every point. Each patch is moved right and down by `shift` of its own pixels.
+fn describe_each(ink: &Ink, cell: f32, passes: u8, points: &[[f32; 2]], shift: f32) -> Vec<u8> {
+    let scale = CELL as f32 / cell.max(SMALLEST_CELL);
+    // Each further pass of smoothing moves the drawing by half a pixel.
+    let margin = PATCH as f32 / 2.0 - shift + (f32::from(passes) - 1.0) / 2.0;
+    let corners: Vec<[i32; 2]> = points
         .iter()
-        .fold((i32::MAX, i32::MIN), |(low, high), [x, _]| (low.min(*x), high.max(*x)));
-    let size = [right - left, bottom - top].map(|span| (span as usize + PATCH + 1) as u32);
+        .map(|point| point.map(|place| (place * scale - margin).floor() as i32))
+        .collect();
+    let mut bytes = Vec::with_capacity(corners.len() * DIM);
+    for band in corners.chunk_by(|a, b| a[1].div_euclid(BAND) == b[1].div_euclid(BAND)) {
+        describe_band(ductus_numeric::level(), ink, scale, passes, band, &mut bytes);
+    }
+    bytes
+}
+
+/// The least and the greatest of the corners' coordinates along one axis.
+fn extremes(corners: &[[i32; 2]], axis: usize) -> (i32, i32) {
+    let places = corners.iter().map(|corner| corner[axis]);
+    places.fold((i32::MAX, i32::MIN), |(low, high), place| (low.min(place), high.max(place)))
+}
+
+/// Appends the descriptors of the patches with these top left corners, which lie in one band.
+fn describe_band(
+    level: Level,
+    ink: &Ink,
+    scale: f32,
+    passes: u8,
+    corners: &[[i32; 2]],
+    bytes: &mut Vec<u8>,
+) {
+    let (left, right) = extremes(corners, 0);
+    let (top, bottom) = extremes(corners, 1);
+    let size = [right - left, bottom - top]
+        .map(|span| (span as usize + PATCH + usize::from(passes)) as u32);
     let mut drawing = ink.render_window(scale, [left, top], size);
 
     let width = size[0] as usize;
     let start = |[x, y]: &[i32; 2]| (y - top) as usize * width + (x - left) as usize;
     let starts: Vec<usize> = corners.iter().map(start).collect();
     dispatch!(level, simd => {
-        smooth(simd, &mut drawing, width);
+        for _ in 0..passes {
+            smooth(simd, &mut drawing, width);
+        }
         histogram::describe(simd, &drawing, width, &starts, bytes);
     });
 }
@@ -65,5 +106,22 @@ fn smooth<S: Simd>(_simd: S, image: &mut [u8], width: usize) {
         for ((pixel, left), right) in row.iter_mut().zip(&sums).zip(&sums[1..]) {
             *pixel = ((left + right + 2) / 4) as u8;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn descriptors_stay_with_their_points_in_any_order_and_blank_paper_gives_zeros() {
+        let ink = ductus_ink::Finder::V2.find(&ductus_synth::page(0, 1, 1)).unwrap();
+        let mut points = ink.contour(200);
+        let forwards = describe_centred(&ink, 4.0, &points);
+        points.push([-100.0, -100.0]);
+        points.reverse();
+        let backwards = describe_centred(&ink, 4.0, &points);
+        assert_eq!(backwards.rows().next(), Some(&[0; DIM][..]));
+        assert!(backwards.rows().skip(1).eq(forwards.rows().rev()));
     }
 }

@@ -223,7 +223,7 @@ mod tests {
         // One writer has nine pages in ten, and 20,000 others have five each.
         let writer = |page: u32| Some(if page.is_multiple_of(10) { 1 + page / 50 } else { 0 });
         let writers: Vec<_> = (0..1_000_000).map(writer).collect();
-        let ink = ductus_ink::find(
+        let ink = ductus_ink::Finder::V2.find(
             &image::imageops::crop_imm(&ductus_synth::page(1, 1, 1), 0, 0, 400, 200).to_image(),
         );
         let reads = AtomicUsize::new(0);
