@@ -82,7 +82,7 @@ def measure(*command: object, env: Mapping[str, str] = ONE_THREAD) -> Usage:
 
 
 @cache
-def _programs() -> Path:
+def build() -> Path:
     """The folder of the program and the examples, built at once so that they share their crates."""
     if named := os.environ.get("DUCTUS"):
         return Path(named).parent
@@ -95,12 +95,12 @@ def _programs() -> Path:
 
 def ductus() -> Path:
     """The program: the one that the variable DUCTUS names, or else a fresh release build."""
-    return Path(os.environ.get("DUCTUS") or _programs() / "ductus")
+    return Path(os.environ.get("DUCTUS") or build() / "ductus")
 
 
 def example(name: str) -> Path:
     """One of the crates' examples, from the same build."""
-    return _programs() / "examples" / name
+    return build() / "examples" / name
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -120,6 +120,12 @@ def labels(folder: Path) -> dict[str, str]:
         return {row["path"]: row["writer"] for row in csv.DictReader(file)}
 
 
+def write_labels(folder: Path, writers: Mapping[str, str]) -> None:
+    """Writes the file that `labels` reads."""
+    with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("path", "writer"), *writers.items()])
+
+
 def subset(folder: Path, share: float, scratch: Path) -> Path:
     """A set with all pages of an evenly spread share of the writers, copied under `scratch`."""
     if share >= 1:
@@ -133,8 +139,7 @@ def subset(folder: Path, share: float, scratch: Path) -> Path:
     for path, _ in rows:
         (target / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(folder / path, target / path)
-    with (target / "labels.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("path", "writer"), *rows])
+    write_labels(target, dict(rows))
     return target
 
 

@@ -71,7 +71,7 @@ fn train(background: &Background, pages: &[Descriptors]) -> Result<Model> {
         samples.iter().flat_map(Descriptors::as_bytes).copied().collect(),
     );
 
-    let mut model = Model::untrained(recipe, None)?.initialised(&[pool])?;
+    let mut model = Model::untrained(recipe, None)?.initialised(&[vec![pool]])?;
     for _ in 0..training.passes {
         let ubm = &model.ubms()[0];
         let totals = Totals::of_documents(ubm, &samples, |sample| model.statistics(0, sample))?;

@@ -7,8 +7,6 @@ use ductus::{
 
 use super::Cause;
 
-const MAKE_A_NETWORK: &str = "`ductus train-network` makes one";
-
 pub fn reword(cause: &Cause) -> Option<String> {
     if let Some(error) = cause.downcast_ref() {
         return archive(error);
@@ -54,9 +52,6 @@ fn job(error: &JobError) -> Option<String> {
             ));
         }
         JobError::Stopped => return Some("stopped. The same command goes on from here".into()),
-        JobError::Model(ModelError::NoNetwork) => {
-            return Some(format!("this preset needs --network FILE: {MAKE_A_NETWORK}"));
-        }
         JobError::Model(cause) | JobError::ModelFile { cause, .. } => model_option(cause)?,
         JobError::Gmm(GmmError::TooFewDescriptors { .. }) => "--components",
         JobError::Unprotected(_) => "--join-file FILE",
@@ -77,7 +72,7 @@ fn job(error: &JobError) -> Option<String> {
 fn model_option(error: &ModelError) -> Option<&'static str> {
     Some(match error {
         ModelError::Gmm(GmmError::TooFewDescriptors { .. }) => "--components",
-        ModelError::Network(NetworkFileError::Foreign(_)) => MAKE_A_NETWORK,
+        ModelError::Network(NetworkFileError::Foreign(_)) => "`ductus train-network` makes one",
         ModelError::Setting { setting, .. } | ModelError::Inapplicable { setting, .. } => {
             match *setting {
                 "the number of components" => "--components",

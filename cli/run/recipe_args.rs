@@ -6,6 +6,9 @@ use ductus::model::{EncodingKind, NormalisationKind, Overrides, Parts, Preset, T
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct OverrideArgs {
+    /// Describe print, type and stamps as if they were handwriting
+    #[arg(long)]
+    keep_print: bool,
     /// Gaussians in each background model
     #[arg(long, value_name = "K")]
     components: Option<usize>,
@@ -45,6 +48,7 @@ impl OverrideArgs {
             }),
             normalisation: self.normalisation.map(Into::into),
             plain_sift: self.plain_sift.then_some(true),
+            keep_print: self.keep_print.then_some(true),
             train_sample: self.train_sample,
             seed: self.seed,
         }
@@ -57,9 +61,9 @@ pub enum PresetName {
     Default,
     /// The 2014 paper: RootSIFT and GMM supervectors
     Wacv14,
-    /// The 2015 poster: a network's hidden layer and adapted means (needs --network)
+    /// The 2015 poster: a network's hidden layer and adapted means
     Gcpr15,
-    /// The default joined with the network: the most accurate, and slower (needs --network)
+    /// The default joined with the network: the most accurate, and slower
     Best,
 }
 

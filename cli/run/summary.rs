@@ -10,6 +10,8 @@ use indicatif::{FormattedDuration, HumanBytes, HumanCount};
 
 /// Skipped pages that are named here as well as in `skipped.csv`: enough to hint at a common cause.
 const SHOWN: usize = 3;
+/// Above this share, the built-in model hardly changes a score, and is not mentioned.
+const NOTABLE_OWN_SHARE: f32 = 0.9;
 
 pub fn print(summary: &Summary, out: &Location, time: Duration, json: bool) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
@@ -48,11 +50,14 @@ fn to_json(summary: &Summary, time: Duration) -> serde_json::Value {
     serde_json::json!({
         "pages": summary.encoded + summary.unchanged,
         "encoded": summary.encoded,
+        "turned": summary.turned,
+        "with_print": summary.with_print,
         "unchanged": summary.unchanged,
         "changed": summary.changed,
         "removed": summary.removed,
         "skipped": summary.skipped.len(),
         "trained": summary.trained,
+        "own_share": summary.own_share,
         "mixtures": summary.mixtures,
         "model_hash": summary.manifest.as_ref().map(|manifest| &manifest.model_hash),
         "seconds": time.as_secs_f64(),
@@ -65,6 +70,12 @@ fn write_work(out: &mut impl Write, summary: &Summary, time: &str) -> io::Result
     }
     let verb = if summary.trained { "Trained a model and encoded" } else { "Encoded" };
     writeln!(out, "{verb} {} in {time}.", pages(summary.encoded))?;
+    if summary.turned > 0 {
+        writeln!(out, "Turned {} upright.", pages(summary.turned))?;
+    }
+    if summary.with_print > 0 {
+        writeln!(out, "Left out print, type or stamps on {}.", pages(summary.with_print))?;
+    }
     let earlier = [summary.unchanged, summary.changed, summary.removed];
     if earlier != [0; 3] {
         let [kept, changed, removed] = earlier.map(|count| HumanCount(count as u64));
@@ -76,6 +87,13 @@ fn write_work(out: &mut impl Write, summary: &Summary, time: &str) -> io::Result
 fn write_mixtures(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     for (number, report) in (1..).zip(&summary.mixtures) {
         writeln!(out, "Mixture {number}: {report}.")?;
+    }
+    if let Some(share) = summary.own_share.filter(|&share| share < NOTABLE_OWN_SHARE) {
+        let percent = 100.0 * (1.0 - share);
+        writeln!(
+            out,
+            "The pages show few hands, so the built-in model has a share of {percent:.0}%."
+        )?;
     }
     Ok(())
 }

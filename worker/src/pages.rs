@@ -10,7 +10,7 @@ use std::{
 
 use ductus_archive::{Location, MAX_FILE, Page};
 use ductus_features::Descriptors;
-use ductus_model::Model;
+use ductus_model::{Description, Model};
 use ductus_scan::Scan;
 
 use crate::{attempt::Attempt, error::TaskError};
@@ -25,7 +25,7 @@ const COUNTING_READERS: usize = 16;
 pub(crate) type PageResult<T> = Result<T, String>;
 
 /// A page's descriptors, for each stream.
-pub(crate) type PageDescriptors = Arc<Vec<Descriptors>>;
+pub(crate) type PageDescriptors = Arc<Description>;
 
 /// The number of pages in each file.
 pub(crate) fn count(attempt: &Attempt, files: &[&Page]) -> Result<Vec<u32>, TaskError> {
@@ -113,7 +113,7 @@ fn compute<T: Send>(
 
 /// Offers a page's descriptors to the task that will encode it.
 pub(crate) fn cache(attempt: &Attempt, page: &Page, descriptors: PageDescriptors) {
-    let bytes = Descriptors::total_bytes(&*descriptors);
+    let bytes = Descriptors::total_bytes(&descriptors.streams);
     attempt.state.descriptors.offer(cache_key(attempt.root, page), descriptors, bytes);
 }
 

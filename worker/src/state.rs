@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ductus_archive::{Location, Page, Volumes};
-use ductus_features::Descriptors;
+use ductus_model::Description;
 use ductus_proto::Chunk;
 use rayon::ThreadPool;
 
@@ -21,7 +21,7 @@ pub(crate) struct WorkerState {
     /// Training chunks, by name.
     pub chunks: Cache<String, Chunk>,
     /// All descriptors of sampled pages that will be encoded.
-    pub descriptors: Cache<(Location, Page), Vec<Descriptors>>,
+    pub descriptors: Cache<(Location, Page), Description>,
 }
 
 impl WorkerState {

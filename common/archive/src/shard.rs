@@ -40,12 +40,25 @@ pub struct Row {
     pub index: u32,
     /// How many descriptors the vector was made from: a measure of how much writing there is.
     pub descriptors: u64,
+    /// The degrees by which the page was turned clockwise to set it upright: 0, 90, 180 or 270.
+    #[serde(default)]
+    pub turn: u16,
+    /// The percentage of its ink that was left out as print, rounded up.
+    #[serde(default)]
+    pub print: u8,
 }
 
 impl Row {
-    /// The row for a vector of `page`.
+    /// The row for a vector of `page`, which was neither turned nor rid of print.
     pub fn new(page: &Page, descriptors: u64) -> Self {
-        Self { id: page.id(), file: page.file.clone(), index: page.index, descriptors }
+        Self {
+            id: page.id(),
+            file: page.file.clone(),
+            index: page.index,
+            descriptors,
+            turn: 0,
+            print: 0,
+        }
     }
 }
 

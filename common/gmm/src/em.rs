@@ -10,6 +10,8 @@ use crate::{Gmm, GmmError, Statistics, Totals, mixture::pooled_moments};
 /// A component whose count N is below this is started again elsewhere: it has not drawn even one
 /// descriptor's worth, so its mean and variance say nothing.
 const LEAST_COUNT: f64 = 0.5;
+/// The least number of descriptors that a blend with a prior counts as.
+const LEAST_PRIOR_DESCRIPTORS: f64 = 1e5;
 /// How far each half of a split component moves, in its deviations. Equal halves would get equal
 /// posteriors, and EM could never part them.
 const SPLIT_SHIFT: f64 = 0.2;
@@ -45,13 +47,31 @@ pub struct Update {
 
 /// The mixture that best explains `totals`, which were counted under `gmm`.
 pub fn update(gmm: &Gmm, totals: &Totals, floor: Floor) -> Result<Update, GmmError> {
+    update_with_prior(gmm, totals, floor, None)
+}
+
+/// The same as a MAP estimate: as if a share of all descriptors had come from a `prior` mixture,
+/// whose components answer to those of `gmm`.
+pub fn update_with_prior(
+    gmm: &Gmm,
+    totals: &Totals,
+    floor: Floor,
+    prior: Option<(&Gmm, f64)>,
+) -> Result<Update, GmmError> {
     let statistics = totals.to_statistics();
-    if statistics.zeroth.len() != gmm.components() || statistics.first.len() != gmm.means().len() {
+    let mut mixtures = prior.iter().map(|(prior, _)| *prior).chain([gmm]);
+    if mixtures.any(|mixture| {
+        statistics.zeroth.len() != mixture.components()
+            || statistics.first.len() != mixture.means().len()
+    }) {
         return Err(GmmError::Shape);
     }
-    require_descriptors(statistics.descriptors as usize, gmm.components())?;
 
     let mut estimate = Estimate::most_likely(gmm, &statistics);
+    match prior {
+        Some((prior, share)) => estimate.blend_with(prior, share),
+        None => require_descriptors(statistics.descriptors as usize, gmm.components())?,
+    }
     let floored = estimate.floor_variances(floor);
     let reseeded = estimate.reseed_starved();
     Ok(Update {
@@ -94,6 +114,26 @@ impl Estimate {
             }
         }
         Self { counts: statistics.zeroth.clone(), means, variances }
+    }
+
+    /// Pools each component with the `prior`'s, which gets this `share` of all the counts.
+    fn blend_with(&mut self, prior: &Gmm, share: f64) {
+        let descriptors: f64 = self.counts.iter().sum();
+        // A prior stands for many descriptors, so that few of our own starve no component.
+        let total = descriptors.max(LEAST_PRIOR_DESCRIPTORS);
+        for (k, count) in self.counts.iter_mut().enumerate() {
+            let (weight, means, variances) = prior.component(k);
+            let theirs = share * f64::from(weight) * total;
+            *count = (1.0 - share) * *count / descriptors.max(1.0) * total + theirs;
+            let their_part = if *count > 0.0 { theirs / *count } else { 1.0 };
+            let our_part = 1.0 - their_part;
+            for d in 0..prior.dim() {
+                let distance = f64::from(means[d]) - self.means[[k, d]];
+                self.means[[k, d]] += their_part * distance;
+                self.variances[[k, d]] = our_part * self.variances[[k, d]]
+                    + their_part * (f64::from(variances[d]) + our_part * distance * distance);
+            }
+        }
     }
 
     /// Raises the variances that lie below the floor, and returns how many they were.
@@ -173,6 +213,34 @@ mod tests {
         assert_close(got.gmm.weights(), &expected.weights, 1e-4);
         assert_close(got.gmm.means(), &expected.means, 1e-3);
         assert_close(got.gmm.variances(), &expected.variances, 2e-3);
+    }
+
+    #[test]
+    fn a_prior_counts_as_its_share_of_the_descriptors() {
+        let prior = Gmm::new(vec![0.5; 2], vec![0.0, 1e3], vec![1.0; 2]).unwrap();
+        let blend = |rows: &[f32], share| {
+            let totals = Totals::of_documents(&prior, &[rows], |rows| prior.statistics(rows));
+            update_with_prior(
+                &prior,
+                &totals.unwrap(),
+                Floor { relative: 0.0, absolute: 0.0 },
+                Some((&prior, share)),
+            )
+            .unwrap()
+            .gmm
+        };
+        // The last four have the prior's own moments, and are a third of all.
+        let pooled = step(
+            &prior,
+            &[&[2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, -1.0, 1.0, 999.0, 1001.0]],
+            Floor { relative: 0.0, absolute: 0.0 },
+        )
+        .gmm;
+        let blended = blend(&[2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0], 1.0 / 3.0);
+        assert_close(blended.weights(), pooled.weights(), 1e-5);
+        assert_close(blended.means(), pooled.means(), 1e-3);
+        assert_close(blended.variances(), pooled.variances(), 1e-3);
+        assert_eq!(blend(&[5.0], 1.0), prior);
     }
 
     #[test]

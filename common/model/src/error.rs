@@ -21,9 +21,6 @@ pub enum ModelError {
         /// The recipes that use it.
         applies_to: &'static str,
     },
-    /// A recipe that uses a network, without one.
-    #[error("this preset needs a trained network")]
-    NoNetwork,
     /// A network's file that cannot be read.
     #[error("the network cannot be used: {0}")]
     Network(ductus_network::FileError),

@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
 use ductus_gmm::Gmm;
+use ductus_handwriting::Classifier;
+use ductus_network::Network;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
@@ -16,9 +18,10 @@ use serde_json::value::RawValue;
 
 use crate::local_whitening::LocalWhitening;
 use crate::page_whitening::{Damping, FINGERPRINT, Fingerprints, PageWhitening};
-use crate::{Model, ModelError};
+use crate::{Model, ModelError, Recipe};
 
-/// The format that is written. Every earlier one is read. Format 2 added the recipe's steps.
+/// The format that is written. Every earlier one is read. Format 2 added the recipe's steps, the
+/// classifier and the prior.
 const FORMAT: u32 = 2;
 const KEY: &str = "ductus";
 
@@ -73,7 +76,16 @@ impl Model {
     fn serialise(&self) -> Vec<u8> {
         let network = self.network.as_ref().map(|network| network.to_bytes());
         let within_hands = [self.page_whitening.as_ref().map_or(0.0, |w| w.within_hands as f32)];
+        let from_prior = [self.page_whitening.as_ref().map_or(0.0, |w| w.from_prior as f32)];
+        let own_share = [self.own_share];
         let mut tensors = Tensors::default();
+        if let Some(classifier) = &self.classifier {
+            let bytes = classifier.to_bytes();
+            tensors.put("classifier".into(), &[bytes.len()], bytes);
+        }
+        if self.own_share < 1.0 {
+            tensors.put("own_share".into(), &[], &own_share);
+        }
         if let Some(network) = &network {
             tensors.put("network".into(), &[network.len()], network);
         }
@@ -100,6 +112,9 @@ impl Model {
             if within_hands[0] > 0.0 {
                 tensors.put("page.within_hands".into(), &[], &within_hands);
             }
+            if from_prior[0] > 0.0 {
+                tensors.put("page.from_prior".into(), &[], &from_prior);
+            }
             if !sample.fingerprints.is_empty() {
                 let shape = [sample.fingerprints.len(), FINGERPRINT];
                 tensors.put("page.prints".into(), &shape, sample.fingerprints.as_flattened());
@@ -117,9 +132,13 @@ impl Model {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let (header, tensors) = open(bytes)?;
         // The checksum is right, so a recipe that cannot be parsed is one with a later step.
-        let recipe = serde_json::from_str(header.recipe.get())
+        let recipe: Recipe = serde_json::from_str(header.recipe.get())
             .map_err(|cause| ModelError::UnknownRecipe(cause.to_string()))?;
-        let mut model = Self::untrained(recipe, tensors.0.get("network").map(TensorView::data))?;
+        let network = tensors.0.get("network").map(|file| Network::from_bytes(file.data()));
+        let network = network.transpose().map_err(ModelError::Network)?;
+        let classifier = recipe.steps.need_classifier().then(|| classifier(&tensors));
+        let mut model = Self::from_parts(recipe, network.map(Arc::new), classifier.transpose()?)?;
+        model.own_share = tensors.number("own_share", "prior")?.unwrap_or(1.0).clamp(0.0, 1.0);
         model.file = Arc::new(File::new(bytes.to_vec(), header.format).into());
         if !tensors.0.contains_key("0.weights") {
             return Ok(model);
@@ -134,7 +153,8 @@ impl Model {
             );
             model.ubms.push(ubm?);
             let whitening = stream.local_whitening.map(|dim| {
-                let (shape, part) = ([dim, stream.features.dim()], "local whitening");
+                let shape = [dim, stream.features.dim()];
+                let part = "local whitening";
                 let matrix = tensors.get(&format!("{index}.whitening"), &shape, part)?;
                 let offsets = tensors.get(&format!("{index}.offsets"), &shape[..1], part)?;
                 Ok::<_, ModelError>(LocalWhitening::new(matrix, offsets))
@@ -148,17 +168,22 @@ impl Model {
     }
 }
 
+fn classifier(tensors: &Tensors) -> Result<Classifier, ModelError> {
+    let file = tensors.0.get("classifier");
+    let classifier = file.and_then(|file| Classifier::from_bytes(file.data()).ok());
+    classifier.ok_or(ModelError::Mismatched { part: "classifier" })
+}
+
 /// Nothing, if training has not come that far.
 fn page_whitening(tensors: &Tensors, dim: usize) -> Result<Option<PageWhitening>, ModelError> {
     let length = |name| Some(tensors.0.get(name)?.shape().first().copied().unwrap_or(0));
     let Some(directions) = length("page.factors") else { return Ok(None) };
     let part = "page whitening";
     let factors: Vec<f32> = tensors.get("page.factors", &[directions], part)?;
-    let within_hands = match length("page.within_hands") {
-        Some(_) => tensors.get::<f32>("page.within_hands", &[], part)?[0] as usize,
-        None => 0,
-    };
-    if !factors.iter().all(|factor| (1e-3..=1.0).contains(factor)) || within_hands > directions {
+    let within_hands = tensors.number("page.within_hands", part)?.unwrap_or(0.0) as usize;
+    let from_prior = tensors.number("page.from_prior", part)?.unwrap_or(0.0) as usize;
+    let has_sane_factors = factors.iter().all(|factor| (1e-3..=1.0).contains(factor));
+    if !has_sane_factors || from_prior + within_hands > directions {
         return Err(ModelError::Damaged);
     }
     let sample = match length("page.taught") {
@@ -179,6 +204,7 @@ fn page_whitening(tensors: &Tensors, dim: usize) -> Result<Option<PageWhitening>
         ),
         offset: tensors.get("page.offset", &[dim], part)?,
         own_pages: tensors.get::<u8>("page.own_pages", &[], part)? != [0],
+        from_prior,
         within_hands,
         sample,
     }))
@@ -249,6 +275,11 @@ impl<'a> Tensors<'a> {
             pod_collect_to_vec(view.ok_or(ModelError::Mismatched { part })?.data());
         let sane = values.iter().fold(true, |sane, &value| sane & (value.into().abs() < 1e10));
         if sane { Ok(values) } else { Err(ModelError::Damaged) }
+    }
+
+    /// A single number, if the file has it.
+    fn number(&self, name: &str, part: &'static str) -> Result<Option<f32>, ModelError> {
+        self.0.contains_key(name).then(|| Ok(self.get(name, &[], part)?[0])).transpose()
     }
 
     fn checksum(&self, recipe: &RawValue) -> String {

@@ -38,7 +38,8 @@ impl LocalWhitening {
         let inputs = matrix.len() / offsets.len();
         let mut packed = vec![[0; 2 * LANES]; offsets.len().div_ceil(LANES) * inputs / 2];
         for (index, &weight) in matrix.iter().enumerate() {
-            let (output, input) = (index / inputs, index % inputs);
+            let output = index / inputs;
+            let input = index % inputs;
             packed[(output / LANES * inputs + input) / 2][output % LANES * 2 + input % 2] = weight;
         }
         Self { matrix, offsets, inputs, packed }
@@ -46,7 +47,8 @@ impl LocalWhitening {
 
     /// Fits `outputs` dimensions to a sample that is not empty.
     pub fn fit(sample: &Descriptors, outputs: usize) -> Result<Self, ModelError> {
-        let (dim, count) = (sample.dim(), sample.len());
+        let dim = sample.dim();
+        let count = sample.len();
         let mut sums = vec![0u64; dim];
         for row in sample.rows() {
             sums.iter_mut().zip(row).for_each(|(sum, &x)| *sum += u64::from(x));
@@ -88,8 +90,10 @@ impl LocalWhitening {
 
 #[simd]
 fn apply<S: Simd>(simd: S, whitening: &LocalWhitening, bytes: &[u8], values: &mut Vec<f32>) {
-    let (inputs, outputs) = (whitening.inputs, whitening.offsets.len());
-    let (pairs, lanes) = (inputs / 2, outputs.div_ceil(LANES));
+    let inputs = whitening.inputs;
+    let outputs = whitening.offsets.len();
+    let pairs = inputs / 2;
+    let lanes = outputs.div_ceil(LANES);
     let mut offsets = vec![[0.0; LANES]; lanes];
     offsets.as_flattened_mut()[..outputs].copy_from_slice(&whitening.offsets);
     let mut words = [[0i32; MOST_PAIRS]; TILE];

@@ -1,10 +1,11 @@
 //! A recipe with all that was learnt.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 use std::sync::{Arc, OnceLock};
 
 use ductus_features::Descriptors;
 use ductus_gmm::{Accumulator, Gmm, GmmError, Statistics};
+use ductus_handwriting::Classifier;
 use ductus_ink::{Ink, NoWriting};
 use ductus_network::Network;
 use ductus_numeric::normalise;
@@ -14,11 +15,20 @@ use rayon::prelude::*;
 
 use crate::file::File;
 use crate::local_whitening::LocalWhitening;
-use crate::page_whitening::PageWhitening;
-use crate::{Features, Grey, Membership, ModelError, Recipe};
+use crate::page_whitening::{PageWhitening, Prior};
+use crate::{Corrections, Features, Grey, Membership, ModelError, Prepared, Recipe};
 
 /// Descriptors turned into floats at once: few enough to stay in the cache.
 const BLOCK: usize = 144;
+
+/// A page as the recipe's features see it.
+#[derive(Clone, Debug)]
+pub struct Description {
+    /// The descriptors of each stream.
+    pub streams: Vec<Descriptors>,
+    /// What was done to the ink first.
+    pub corrections: Corrections,
+}
 
 /// Turns pages into vectors.
 ///
@@ -30,6 +40,10 @@ const BLOCK: usize = 144;
 pub struct Model {
     pub(crate) recipe: Recipe,
     pub(crate) network: Option<Arc<Network>>,
+    /// It tells print from handwriting and finds the way up, if the recipe has either step.
+    pub(crate) classifier: Option<Classifier>,
+    /// See [`own_share`](Self::own_share).
+    pub(crate) own_share: f32,
     /// One for each stream, once initialised.
     pub(crate) local_whitenings: Vec<Option<LocalWhitening>>,
     /// One for each stream, once initialised.
@@ -40,13 +54,31 @@ pub struct Model {
 }
 
 impl Model {
-    /// A model that can only describe pages. `network` is the file of the recipe's network.
-    pub fn untrained(mut recipe: Recipe, network: Option<&[u8]>) -> Result<Self, ModelError> {
-        let network = network.map(Network::from_bytes).transpose().map_err(ModelError::Network)?;
+    /// A model that can only describe pages. `network` is the file of the recipe's network, if it is
+    /// not to be the built-in one.
+    pub fn untrained(recipe: Recipe, network: Option<&[u8]>) -> Result<Self, ModelError> {
+        let network = match network {
+            Some(file) => Some(Arc::new(Network::from_bytes(file).map_err(ModelError::Network)?)),
+            None if recipe.needs_network() => Self::built_in().network.clone(),
+            None => None,
+        };
+        let classifier = recipe.steps.need_classifier().then(|| Classifier::built_in().clone());
+        Self::from_parts(recipe, network, classifier)
+    }
+
+    /// An untrained model with the networks that its recipe needs.
+    pub(crate) fn from_parts(
+        mut recipe: Recipe,
+        network: Option<Arc<Network>>,
+        classifier: Option<Classifier>,
+    ) -> Result<Self, ModelError> {
         let mut used = false;
         for stream in &mut recipe.streams {
             if let Features::Network { length, .. } = &mut stream.features {
-                *length = network.as_ref().ok_or(ModelError::NoNetwork)?.dimensions();
+                *length = network
+                    .as_ref()
+                    .ok_or(ModelError::Mismatched { part: "network" })?
+                    .dimensions();
                 used = true;
             }
         }
@@ -59,7 +91,9 @@ impl Model {
         recipe.validate()?;
         Ok(Self {
             recipe,
-            network: network.map(Arc::new),
+            network,
+            classifier,
+            own_share: 1.0,
             local_whitenings: Vec::new(),
             ubms: Vec::new(),
             page_whitening: None,
@@ -68,33 +102,52 @@ impl Model {
     }
 
     /// A copy that is about to be changed, and so is no longer the model of any file.
-    fn to_change(&self) -> Self {
+    pub(crate) fn to_change(&self) -> Self {
         Self { file: Arc::default(), ..self.clone() }
     }
 
-    /// Fits the local whitenings and the mixtures that EM starts from, on a sample of each stream.
-    pub fn initialised(&self, samples: &[Descriptors]) -> Result<Self, ModelError> {
+    /// Finds the local whitenings and the mixtures that EM starts from. They are the built-in
+    /// model's where the recipe allows, and are otherwise fitted on the sample of `pages`. Each page
+    /// has some descriptors of each stream, from top to bottom.
+    pub fn initialised(&self, pages: &[Vec<Descriptors>]) -> Result<Self, ModelError> {
         let streams = &self.recipe.streams;
-        if !samples.iter().map(Descriptors::dim).eq(streams.iter().map(|s| s.features.dim())) {
+        let lengths = || streams.iter().map(|stream| stream.features.dim());
+        if !pages.iter().all(|page| page.iter().map(Descriptors::dim).eq(lengths())) {
             return Err(ModelError::Mismatched { part: "descriptors" });
         }
-        let mut model = Self { page_whitening: None, ..self.to_change() };
-        let whitenings = streams.par_iter().zip(samples).map(|(stream, sample)| {
-            let (descriptors, components) = (sample.len(), stream.components);
-            if descriptors < components {
-                return Err(GmmError::TooFewDescriptors { descriptors, components }.into());
-            }
-            stream.local_whitening.map(|dim| LocalWhitening::fit(sample, dim)).transpose()
+        let starts = (0..streams.len()).into_par_iter().map(|index| match self.prior_for(index) {
+            Some(prior) => Ok((prior.local_whitenings[index].clone(), prior.ubms[index].clone())),
+            None => self.fit_start(index, pages),
         });
-        model.local_whitenings = in_order(whitenings)?;
-        let ubms = streams.par_iter().zip(samples).enumerate().map(|(index, (stream, sample))| {
-            let mut rows = Vec::with_capacity(sample.len() * stream.dim());
-            model.decode(index, sample.as_bytes(), &mut rows);
-            let seed = self.recipe.seed.wrapping_add(index as u64);
-            Ok(Gmm::initialise(&rows, stream.dim(), stream.components, seed, self.recipe.floor())?)
-        });
-        model.ubms = in_order(ubms)?;
-        Ok(model)
+        // All are collected first, so that the error does not depend on which thread fails first.
+        let starts: Result<Vec<_>, _> = starts.collect::<Vec<_>>().into_iter().collect();
+        let (local_whitenings, ubms) = starts?.into_iter().unzip();
+        let own_share = self.own_share_of(pages);
+        Ok(Self { local_whitenings, ubms, own_share, page_whitening: None, ..self.to_change() })
+    }
+
+    /// One stream's local whitening and first mixture, from the sample alone.
+    fn fit_start(
+        &self,
+        index: usize,
+        pages: &[Vec<Descriptors>],
+    ) -> Result<(Option<LocalWhitening>, Gmm), ModelError> {
+        let stream = &self.recipe.streams[index];
+        let mut sample = Descriptors::new(stream.features.dim(), Vec::new());
+        pages.iter().for_each(|page| sample.append(&page[index]));
+        let components = stream.components;
+        if sample.len() < components {
+            return Err(
+                GmmError::TooFewDescriptors { descriptors: sample.len(), components }.into()
+            );
+        }
+        let whitening = stream.local_whitening.map(|dim| LocalWhitening::fit(&sample, dim));
+        let whitening = whitening.transpose()?;
+        let mut rows = Vec::with_capacity(sample.len() * stream.dim());
+        decode(&stream.features, whitening.as_ref(), sample.as_bytes(), &mut rows);
+        let seed = self.recipe.seed.wrapping_add(index as u64);
+        let ubm = Gmm::initialise(&rows, stream.dim(), components, seed, self.recipe.floor())?;
+        Ok((whitening, ubm))
     }
 
     /// The model with other background models of the same sizes.
@@ -118,7 +171,8 @@ impl Model {
         if rows.is_empty() || rows.len() != writers.len() * self.dimensions() {
             return Err(ModelError::Mismatched { part: "supervectors" });
         }
-        let whitening = PageWhitening::fit(settings, rows, writers, own_pages)
+        let prior = Prior { damping: self.prior_damping(), own_share: self.own_share };
+        let whitening = PageWhitening::fit(settings, prior, rows, writers, own_pages)
             .ok_or(ModelError::Mismatched { part: "supervectors" })?;
         Ok(Self { page_whitening: Some(Arc::new(whitening)), ..self.to_change() })
     }
@@ -132,7 +186,7 @@ impl Model {
             return Ok(self.clone());
         };
         let whitening = whitening
-            .refit(settings, rows)
+            .refit(settings, self.own_share, rows)
             .ok_or(ModelError::Mismatched { part: "supervectors" })?;
         Ok(Self { page_whitening: Some(Arc::new(whitening)), ..self.to_change() })
     }
@@ -181,7 +235,10 @@ impl Model {
 
     /// The most bytes that describing a page of this many pixels takes, beside the page itself.
     pub fn memory(&self, pixels: u64) -> u64 {
-        self.recipe.streams.iter().map(|stream| stream.features.memory(pixels)).max().unwrap_or(0)
+        let streams = self.recipe.streams.iter().map(|stream| stream.features.memory(pixels));
+        // Levelling the ink and examining its marks take up to as much again as finding it.
+        let examining = if self.classifier.is_some() { ductus_ink::memory(pixels) } else { 0 };
+        streams.max().unwrap_or(0) + examining
     }
 
     /// A page of a scan, counting from 0, as the grey pixels that the recipe starts from.
@@ -191,33 +248,50 @@ impl Model {
         }
     }
 
-    /// The ink that the recipe describes on a page. It does not depend on training.
-    pub fn ink(&self, page: &GrayImage) -> Result<Ink, NoWriting> {
-        self.recipe.steps.ink.find(page)
-    }
-
     /// The page's vector, of unit length.
     pub fn vector(&self, page: &GrayImage) -> Result<Vec<f32>, NoWriting> {
-        Ok(self.whiten(self.supervector(&self.describe(page)?)))
+        Ok(self.whiten(self.supervector(&self.describe(page)?.streams)))
     }
 
     /// The page's descriptors for each stream. They do not depend on training.
-    pub fn describe(&self, page: &GrayImage) -> Result<Vec<Descriptors>, NoWriting> {
-        let ink = LazyCell::new(|| self.ink(page));
-        self.recipe
-            .streams
-            .iter()
-            .map(|stream| stream.features.describe(page, &ink, self.network.as_deref()))
-            .collect()
+    pub fn describe(&self, page: &GrayImage) -> Result<Description, NoWriting> {
+        self.describe_from(page, &OnceCell::new())
+    }
+
+    /// The page's [`vector`](Self::vector) and its [`ink`](Self::ink), which is found only once.
+    pub fn vector_and_ink(&self, page: &GrayImage) -> Result<(Vec<f32>, Ink), NoWriting> {
+        let prepared = OnceCell::new();
+        let description = self.describe_from(page, &prepared)?;
+        let prepared = prepared.into_inner().unwrap_or_else(|| self.prepare(page));
+        Ok((self.whiten(self.supervector(&description.streams)), prepared.handwriting?))
+    }
+
+    /// The page is `prepared` when a stream first needs its ink, which SIFT never does.
+    fn describe_from(
+        &self,
+        page: &GrayImage,
+        prepared: &OnceCell<Prepared>,
+    ) -> Result<Description, NoWriting> {
+        let mut streams = Vec::new();
+        for stream in &self.recipe.streams {
+            let ink = || {
+                let prepared = prepared.get_or_init(|| self.prepare(page));
+                prepared.handwriting.as_ref().map_err(|cause| *cause)
+            };
+            streams.push(stream.features.describe(page, ink, self.network.as_deref())?);
+        }
+        let corrections = prepared.get().map(|prepared| prepared.corrections).unwrap_or_default();
+        Ok(Description { streams, corrections })
     }
 
     /// What the background model of `stream` counts in these descriptors.
     pub fn statistics(&self, stream: usize, descriptors: &Descriptors) -> Statistics {
         let mut accumulator = Accumulator::new(&self.ubms[stream]);
+        let features = &self.recipe.streams[stream].features;
         let mut rows = Vec::new();
         for block in descriptors.as_bytes().chunks(BLOCK * descriptors.dim()) {
             rows.clear();
-            self.decode(stream, block, &mut rows);
+            decode(features, self.local_whitenings[stream].as_ref(), block, &mut rows);
             accumulator.add(&rows);
         }
         accumulator.finish()
@@ -249,19 +323,17 @@ impl Model {
     pub fn unwhiten(&self, vector: &[f32]) -> Vec<f32> {
         self.page_whitening.as_ref().map_or_else(|| vector.to_vec(), |w| w.invert(vector))
     }
-
-    /// Appends the rows that the background model of `stream` sees for these descriptor bytes.
-    fn decode(&self, stream: usize, bytes: &[u8], rows: &mut Vec<f32>) {
-        match &self.local_whitenings[stream] {
-            Some(whitening) => whitening.apply(ductus_numeric::level(), bytes, rows),
-            None => self.recipe.streams[stream].features.decode(bytes, rows),
-        }
-    }
 }
 
-/// The results, or the first error among them, whichever thread fails first.
-fn in_order<T: Send>(
-    results: impl ParallelIterator<Item = Result<T, ModelError>>,
-) -> Result<Vec<T>, ModelError> {
-    results.collect::<Vec<_>>().into_iter().collect()
+/// Appends the rows that a background model sees for these descriptor bytes.
+fn decode(
+    features: &Features,
+    whitening: Option<&LocalWhitening>,
+    bytes: &[u8],
+    rows: &mut Vec<f32>,
+) {
+    match whitening {
+        Some(whitening) => whitening.apply(ductus_numeric::level(), bytes, rows),
+        None => features.decode(bytes, rows),
+    }
 }

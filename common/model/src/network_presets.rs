@@ -11,7 +11,13 @@ const POINTS: usize = 10_000;
 /// The 2015 poster. It names neither K, nor r, nor how supervectors are compared.
 pub(crate) fn gcpr15() -> Recipe {
     let stream = Stream {
-        features: Features::Network { length: 0, size: None, pen_share: 0.0, points: POINTS },
+        features: Features::Network {
+            length: 0,
+            size: None,
+            pen_share: 0.0,
+            points: POINTS,
+            smooth: false,
+        },
         local_whitening: Some(48),
         components: 384,
         encoding: Encoding::Supervector {
@@ -30,7 +36,13 @@ pub(crate) fn gcpr15() -> Recipe {
 pub(crate) fn best() -> Recipe {
     let mut recipe = presets::default();
     recipe.streams.push(Stream {
-        features: Features::Network { length: 0, size: Some(32.0), pen_share: 0.5, points: POINTS },
+        features: Features::Network {
+            length: 0,
+            size: Some(32.0),
+            pen_share: 0.5,
+            points: POINTS,
+            smooth: true,
+        },
         local_whitening: Some(64),
         components: 256,
         encoding: Encoding::Supervector {
@@ -38,7 +50,8 @@ pub(crate) fn best() -> Recipe {
             parts: Parts { weights: false, ..Parts::ALL },
             normalisation: Normalisation::Component { softness: 0.3, variance_weight: 0.5 },
         },
-        weight: 1.6,
+        // At 1.4 the built-in model's equal error rate on `icdar2013-train` is 0.4 points higher.
+        weight: 2.0,
     });
     let training =
         Training { descriptors: Some(200_000), initial_descriptors: 80_000, ..recipe.training };

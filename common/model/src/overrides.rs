@@ -30,6 +30,8 @@ pub struct Overrides {
     pub normalisation: Option<NormalisationKind>,
     /// Whether SIFT is used in place of RootSIFT.
     pub plain_sift: Option<bool>,
+    /// Whether print is described as if it were handwriting.
+    pub keep_print: Option<bool>,
     /// How many descriptors EM sees.
     pub train_sample: Option<TrainSample>,
     /// The seed of every random choice in training.
@@ -115,6 +117,9 @@ impl Overrides {
                 _ => {}
             }
         }
+        if self.keep_print == Some(true) {
+            recipe.steps.print_removal = None;
+        }
         recipe.seed = self.seed.unwrap_or(recipe.seed);
         // The samples grow with the number of components, so that must be sane first.
         recipe.validate()?;
@@ -169,6 +174,7 @@ impl Overrides {
             train_sample: Some(
                 recipe.training.descriptors.map_or(TrainSample::All, TrainSample::Descriptors),
             ),
+            keep_print: Some(recipe.steps.print_removal.is_none()),
             seed: Some(recipe.seed),
             ..Self::default()
         };

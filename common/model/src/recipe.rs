@@ -49,7 +49,7 @@ pub struct Whitening {
     pub other_directions: usize,
 }
 
-/// Bounds that keep training's cost the same for any size of archive.
+/// How a model is trained. The bounds keep the cost the same for any size of archive.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Training {
@@ -65,12 +65,20 @@ pub struct Training {
     pub initial_descriptors: usize,
     /// The most pages that the page-level whitening is fitted on.
     pub whitening_pages: usize,
+    /// How many hands the built-in model weighs as much as, or `None` to learn without it.
+    #[serde(default)]
+    pub prior_hands: Option<f32>,
 }
 
 impl Recipe {
     /// The length of a page's vector.
     pub fn dimensions(&self) -> usize {
         self.streams.iter().map(Stream::dimensions).sum()
+    }
+
+    /// Whether a stream describes pages by a network.
+    pub fn needs_network(&self) -> bool {
+        self.streams.iter().any(|stream| matches!(stream.features, Features::Network { .. }))
     }
 
     /// The least variances that training may give.
@@ -89,6 +97,8 @@ impl Recipe {
         require(passes <= 1000, "the number of EM passes", "at most 1000")?;
         let floor = (1e-9..=1.0).contains(&self.training.variance_floor);
         require(floor, "the variance floor", "above 0 and at most 1")?;
+        let prior = self.training.prior_hands.is_none_or(|hands| (0.1..=1e6).contains(&hands));
+        require(prior, "the prior's weight", "from 0.1 to 1000000 hands")?;
         let initial = (1..=4_000_000).contains(&initial_descriptors);
         require(initial, "the initial sample", "from 1 to 4,000,000 descriptors")?;
         require(

@@ -14,6 +14,15 @@ pub struct Steps {
     pub grey: Grey,
     /// How the ink is told from the paper.
     pub ink: Finder,
+    /// How skewed writing is levelled, if it is.
+    #[serde(default)]
+    pub level: Option<Version>,
+    /// How print is left out, if it is.
+    #[serde(default)]
+    pub print_removal: Option<Version>,
+    /// How writing on its side or on its head is set upright, if it is.
+    #[serde(default)]
+    pub upright: Option<Version>,
     /// How the streams' descriptors are sampled and computed.
     pub descriptors: Version,
     /// How descriptors are whitened, counted and encoded as a supervector.
@@ -39,6 +48,32 @@ pub enum Version {
 impl Steps {
     /// The steps of every model of format 1, whose recipes did not name them.
     pub(crate) fn of_format_1() -> Self {
-        Self { grey: Grey::V1, ink: Finder::V1, descriptors: Version::V1, encoding: Version::V1 }
+        Self {
+            grey: Grey::V1,
+            ink: Finder::V1,
+            level: None,
+            print_removal: None,
+            upright: None,
+            descriptors: Version::V1,
+            encoding: Version::V1,
+        }
+    }
+
+    /// Every step, in its latest version.
+    pub(crate) fn latest() -> Self {
+        Self {
+            grey: Grey::V1,
+            ink: Finder::V2,
+            level: Some(Version::V1),
+            print_removal: Some(Version::V1),
+            upright: Some(Version::V1),
+            descriptors: Version::V1,
+            encoding: Version::V1,
+        }
+    }
+
+    /// Whether a step needs the classifier of print and turns.
+    pub(crate) fn need_classifier(&self) -> bool {
+        self.print_removal.is_some() || self.upright.is_some()
     }
 }

@@ -19,12 +19,10 @@ fn small(overrides: Overrides) -> Result<Recipe, ModelError> {
 fn train() -> [Model; 3] {
     let untrained = Model::untrained(small(Overrides::default()).unwrap(), None).unwrap();
     let pages: Vec<_> =
-        (0..16).map(|i| untrained.describe(&page(1, i / 2, i % 2)).unwrap()).collect();
-    let sample = |stream: usize| {
-        let rows = pages.iter().flat_map(|page| page[stream].rows().step_by(16)).flatten();
-        Descriptors::new(128, rows.copied().collect())
-    };
-    let initialised = untrained.initialised(&[sample(0), sample(1)]).unwrap();
+        (0..16).map(|i| untrained.describe(&page(1, i / 2, i % 2)).unwrap().streams).collect();
+    let thinned = |all: &Descriptors| all.select((0..all.len()).step_by(16));
+    let sample: Vec<Vec<_>> = pages.iter().map(|page| page.iter().map(thinned).collect()).collect();
+    let initialised = untrained.initialised(&sample).unwrap();
     let rows = pages.iter().flat_map(|page| initialised.supervector(page)).collect();
     let trained = initialised.with_page_whitening(rows, &[None; 16], true).unwrap();
     [untrained, initialised, trained]
@@ -109,9 +107,11 @@ fn crafted_recipes_are_refused() {
         ("/streams/0/components", json!(u64::MAX)),
         ("/streams/0/local_whitening", json!(0)),
         ("/streams/0/weight", json!(0)),
-        ("/streams/0/features/contour/cell", json!(1e-9)),
-        ("/streams/0/features/contour/points", json!(1u64 << 40)),
+        ("/streams/1/features/contour/cell", json!(1e-9)),
+        ("/streams/1/features/contour/points", json!(1u64 << 40)),
         ("/streams/0/encoding/supervector/relevance", json!(-1)),
+        ("/streams/0/features/standard-pen/pen", json!(1e9)),
+        ("/training/prior_hands", json!(0)),
         ("/training/whitening_pages", json!(1u64 << 40)),
     ];
     for (path, value) in changes {
@@ -127,7 +127,7 @@ fn options_change_the_recipe_or_are_refused_by_name() {
     let recipe = small(Overrides { encoding, train_sample, seed: Some(4), ..none() }).unwrap();
     assert_eq!(
         (recipe.dimensions(), recipe.training.descriptors, recipe.seed),
-        (2 * 16 * 48, None, 4)
+        (16 * (32 + 48), None, 4)
     );
     let refused = [
         ("the number of components", Overrides { components: Some(0), ..none() }),
@@ -187,9 +187,40 @@ fn only_the_settings_that_are_given_can_differ_from_a_stored_recipe() {
 #[test]
 fn training_without_its_means_is_refused_with_the_remedy() {
     let few = Descriptors::new(128, vec![1; 128 * 10]);
-    let error = STAGES[0].initialised(&[few.clone(), few]).unwrap_err().to_string();
+    let error = STAGES[0].initialised(&[vec![few.clone(), few]]).unwrap_err().to_string();
     assert!(error.contains("16 components on 10 descriptors"), "{error}");
     let best = |network| Model::untrained(Recipe::preset(Preset::Best), network);
-    assert!(matches!(best(None), Err(ModelError::NoNetwork)));
     assert!(matches!(best(Some(b"junk")), Err(ModelError::Network(_))));
+}
+
+#[test]
+fn the_built_in_model_is_up_to_date_and_within_its_size() {
+    let built_in = Model::built_in();
+    let best = Model::untrained(Recipe::preset(Preset::Best), None).unwrap();
+    assert_eq!(built_in.recipe().steps, best.recipe().steps);
+    assert_eq!(built_in.recipe().streams, best.recipe().streams);
+    let default = Model::untrained(Recipe::preset(Preset::Default), None).unwrap();
+    assert!((0..2).all(|stream| default.prior_mixture(stream).is_some()));
+
+    let classifier = ductus_handwriting::Classifier::built_in().to_bytes();
+    let tensors = SafeTensors::deserialize(built_in.bytes()).unwrap();
+    assert!(tensors.tensor("classifier").unwrap().data() == classifier);
+    assert!(built_in.bytes().len() + classifier.len() <= 8_000_000);
+}
+
+#[test]
+fn a_model_that_leans_on_the_prior_survives_its_file_and_a_refit() {
+    let untrained = Model::untrained(Recipe::preset(Preset::Default), None).unwrap();
+    let pages: Vec<_> =
+        (0..3).map(|i| untrained.describe(&page(1, i, 0)).unwrap().streams).collect();
+    let initialised = untrained.initialised(&pages).unwrap();
+    assert!((0.01..0.5).contains(&initialised.own_share()), "{}", initialised.own_share());
+    let rows: Vec<f32> = pages.iter().flat_map(|page| initialised.supervector(page)).collect();
+    let trained = initialised.with_page_whitening(rows.clone(), &[None; 3], true).unwrap();
+    assert!(!trained.learnt_from_labels());
+
+    let read = Model::from_bytes(trained.bytes()).unwrap();
+    let probe = page(1, 9, 0);
+    assert!(read.vector(&probe) == trained.vector(&probe));
+    assert!(read.refitted(rows).unwrap().vector(&probe) == trained.vector(&probe));
 }

@@ -101,6 +101,7 @@ fn train(
     // Before the long stages, so that a wrong path or file of labels is found at once.
     let whitening_sample =
         whitening::choose_sample(stages, job, model.recipe(), &settings, training_pages)?;
+    let has_whitening_pages = settings.whiten_on.is_some();
 
     // Sample descriptors once, and initialise the mixtures on some of them.
     let mut checkpoint = match checkpoint {
@@ -116,10 +117,15 @@ fn train(
 
     // Run EM: in each pass the workers sum statistics, and we update the mixtures.
     summary.mixtures = em::run_passes(stages, &mut checkpoint)?;
+    summary.own_share = Some(checkpoint.model.own_share());
 
     // Adapt a sample of pages to supervectors, and fit the page-level whitening on those.
     if model.recipe().page_whitening.is_some() {
         let adapted = whitening::adapt_sample(stages, &checkpoint.model, &whitening_sample, pages)?;
+        if has_whitening_pages {
+            // The prior was weighed against the training pages, and says nothing of these.
+            checkpoint.model = checkpoint.model.without_prior();
+        }
         checkpoint.model = whitening::fit(stages, &checkpoint.model, &adapted)?;
         checkpoint.save(stages.output)?;
         *supervectors = adapted.shards;

@@ -108,8 +108,10 @@ fn m_step(
     reports: &mut [MixtureReport],
 ) -> Result<Model, GmmError> {
     let mut ubms = Vec::new();
-    for ((ubm, totals), report) in model.ubms().iter().zip(totals).zip(reports) {
-        let update = em::update(ubm, totals, model.recipe().floor())?;
+    for (stream, (totals, report)) in totals.iter().zip(reports).enumerate() {
+        let ubm = &model.ubms()[stream];
+        let prior = model.prior_mixture(stream);
+        let update = em::update_with_prior(ubm, totals, model.recipe().floor(), prior)?;
         if report.passes == 0 {
             report.first_log_likelihood = update.log_likelihood;
         }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use ductus_archive::{PageRecord, Part, Shard, Skipped};
+use ductus_archive::{Location, PageRecord, Part, Shard, Skipped};
 use ductus_model::Model;
 use ductus_proto::{Product, Reuse, Work};
+use rayon::prelude::*;
 
 use super::{
     page_set::PageSet,
@@ -68,13 +69,16 @@ pub(super) fn encode(
     for kept in stored.shards.iter().filter(|stored| stored.can_stay) {
         shards.insert(kept.rows[0].0, kept.shard.clone());
     }
+    let mut written = Vec::new();
     for task in stages.finish(&stage, resumed)? {
-        summary.encoded += task.kept().filter(|&position| index.is_new(position)).count();
+        let is_new: Vec<bool> = task.kept().map(|position| index.is_new(position)).collect();
         skipped.extend(task.skipped().map(|(position, reason)| (position, reason.clone())));
         if let Product::Shard(shard) = task.outcome.product {
-            shards.insert(task.positions[0], shard);
+            shards.insert(task.positions[0], shard.clone());
+            written.push((shard, is_new));
         }
     }
+    count_new_pages(&stages.output.shard_folder(), &written, summary)?;
     summary.unchanged = (0..page_count).filter(|&position| !index.is_new(position)).count();
 
     let mut records = Vec::with_capacity(page_count);
@@ -89,6 +93,24 @@ pub(super) fn encode(
         return Err(JobError::NoUsablePage { root: set.root, id, reason });
     }
     Ok(Encoded { records, shards: shards.into_values().collect() })
+}
+
+/// Counts the new pages, and what was done to them. Each shard comes with whether its rows are new.
+fn count_new_pages(
+    folder: &Location,
+    shards: &[(Shard, Vec<bool>)],
+    summary: &mut Summary,
+) -> Result<(), JobError> {
+    let corrections = shards.par_iter().map(|(shard, is_new)| {
+        let rows = shard.pages(folder)?.into_iter().zip(is_new).filter(|(_, is_new)| **is_new);
+        Ok(rows.map(|(row, _)| (row.turn, row.print)).collect())
+    });
+    for (turn, print) in corrections.collect::<Result<Vec<Vec<_>>, JobError>>()?.concat() {
+        summary.encoded += 1;
+        summary.turned += usize::from(turn != 0);
+        summary.with_print += usize::from(print != 0);
+    }
+    Ok(())
 }
 
 /// Where each page's stored vector is.

@@ -73,7 +73,9 @@ pub(super) fn decide(
 ) -> Result<Plan, JobError> {
     let plan = match (archive, checkpoint) {
         // Nothing else lets an interrupted retraining go on, since it replaces a finished archive.
-        (_, Some(checkpoint)) if fresh.as_ref().is_ok_and(|fresh| fresh.led_to(&checkpoint)) => {
+        (_, Some(checkpoint))
+            if job.retrain && fresh.as_ref().is_ok_and(|fresh| fresh.led_to(&checkpoint)) =>
+        {
             resume(checkpoint)
         }
         (Some(archive), _) if !job.retrain => {

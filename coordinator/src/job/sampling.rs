@@ -65,7 +65,7 @@ pub(super) fn sample_descriptors(
     Ok(chunks)
 }
 
-/// Fits the local whitenings and k-means here, on the same share of every page in some chunks.
+/// Finds the mixtures that EM starts from, here, on the same share of every page in some chunks.
 pub(super) fn initialise_mixtures(
     stages: &Stages,
     model: &Model,
@@ -78,17 +78,18 @@ pub(super) fn initialise_mixtures(
     let available: f64 = chosen.iter().map(|chunk| chunk.descriptors as f64).sum();
     let share = wanted as f64 / available;
 
-    let streams = recipe.streams.iter();
-    let mut samples: Vec<_> =
-        streams.map(|stream| Descriptors::new(stream.features.dim(), Vec::new())).collect();
+    let mut pages = Vec::new();
     for chunk in chosen {
         stages.pool.check_stop()?;
         for page in Chunk::read(&stages.output.work_folder(), &chunk.name)?.0 {
-            for (sample, descriptors) in samples.iter_mut().zip(page) {
-                let count = (share * descriptors.len() as f64).ceil() as usize;
-                sample.append(&descriptors.select(spread(descriptors.len(), count)));
-            }
+            pages.push(page.iter().map(|descriptors| thinned(descriptors, share)).collect());
         }
     }
-    Ok(model.initialised(&samples)?)
+    Ok(model.initialised(&pages)?)
+}
+
+/// An evenly spread `share` of the descriptors.
+fn thinned(descriptors: &Descriptors, share: f64) -> Descriptors {
+    let count = (share * descriptors.len() as f64).ceil() as usize;
+    descriptors.select(spread(descriptors.len(), count))
 }

@@ -16,8 +16,14 @@ pub struct Summary {
     pub trained: bool,
     /// How EM went for each stream of the recipe. It is empty if this run made no pass.
     pub mixtures: Vec<MixtureReport>,
+    /// The share of a new model that is due to the training pages, and not to the built-in model.
+    pub own_share: Option<f32>,
     /// Pages that got a new vector.
     pub encoded: usize,
+    /// Those of them that were turned upright.
+    pub turned: usize,
+    /// Those of them from which print was left out.
+    pub with_print: usize,
     /// Pages whose vector is from an earlier, finished run.
     pub unchanged: usize,
     /// Pages of an earlier run whose file has changed since.

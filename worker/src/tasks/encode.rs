@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ductus_archive::{Location, Row, Shard};
-use ductus_features::Descriptors;
-use ductus_model::Model;
+use ductus_archive::{Location, Page, Row, Shard};
+use ductus_model::{Description, Model};
 use ductus_proto::{Product, Reuse, supervector_folder};
 use rayon::prelude::*;
 
@@ -18,8 +17,7 @@ use crate::{
 
 struct PageVector {
     values: Vec<f32>,
-    /// How many descriptors it was made from.
-    descriptors: u64,
+    row: Row,
 }
 
 pub(super) fn encode(
@@ -39,8 +37,9 @@ pub(super) fn encode(
 
     let to_read = pages.remaining().filter(|(position, _)| !vectors.contains_key(position));
     let (positions, to_read): (Vec<_>, Vec<_>) = to_read.unzip();
-    let results =
-        describe(attempt, model, &to_read, |_, streams| page_vector(model, &streams, whiten))?;
+    let results = describe(attempt, model, &to_read, |page, description| {
+        page_vector(model, page, &description, whiten)
+    })?;
     vectors.extend(pages.skip_failures(positions, results));
     if vectors.is_empty() {
         return Ok(Product::Nothing);
@@ -49,21 +48,34 @@ pub(super) fn encode(
     let mut rows = Vec::new();
     let mut values = Vec::with_capacity(vectors.len() * model.dimensions());
     for (position, vector) in vectors {
-        rows.push(Row::new(&pages.all[position as usize], vector.descriptors));
+        // A stored vector may have been made under another name for the page.
+        let Row { descriptors, turn, print, .. } = vector.row;
+        rows.push(Row { turn, print, ..Row::new(&pages.all[position as usize], descriptors) });
         values.extend(vector.values);
     }
     attempt.check_cancelled()?;
     Ok(Product::Shard(Shard::write(&folder(attempt.state, whiten), &rows, &values)?))
 }
 
-fn page_vector(model: &Model, streams: &[Descriptors], whiten: bool) -> PageResult<PageVector> {
+fn page_vector(
+    model: &Model,
+    page: &Page,
+    description: &Description,
+    whiten: bool,
+) -> PageResult<PageVector> {
+    let Description { streams, corrections } = description;
     let supervector = model.supervector(streams);
     let values = if whiten { model.whiten(supervector) } else { supervector };
     let is_finite = values.iter().all(|value| value.is_finite());
     if !is_finite || values.iter().all(|&value| value == 0.0) {
         return Err("its descriptors give no vector".into());
     }
-    Ok(PageVector { values, descriptors: streams.iter().map(|set| set.len() as u64).sum() })
+    let row = Row {
+        turn: 90 * u16::from(corrections.quarter_turns),
+        print: (100.0 * corrections.print_share).ceil() as u8,
+        ..Row::new(page, streams.iter().map(|set| set.len() as u64).sum())
+    };
+    Ok(PageVector { values, row })
 }
 
 /// The whitened vectors that a shard has for the task, with their pages' positions in it.
@@ -78,7 +90,7 @@ fn read_stored(
     let copies = stored.rows.par_iter().map(|&(position, row)| {
         let values = vectors.row(row as usize).to_vec();
         let values = if stored.whitened { values } else { model.whiten(values) };
-        (position, PageVector { values, descriptors: rows[row as usize].descriptors })
+        (position, PageVector { values, row: rows[row as usize].clone() })
     });
     Ok(state.threads.install(|| copies.collect()))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ductus_archive::Page;
 use ductus_features::Descriptors;
 use ductus_gmm::Totals;
-use ductus_model::Model;
+use ductus_model::{Model, Recipe};
 use ductus_proto::{Chunk, Product};
 use rand::{SeedableRng, seq::index};
 use rand_pcg::Pcg64;
@@ -26,10 +26,10 @@ pub(super) fn sample(
     keep: bool,
 ) -> Result<Product, TaskError> {
     let (positions, to_read): (Vec<_>, Vec<_>) = pages.remaining().unzip();
-    let results = crate::pages::describe(attempt, model, &to_read, |page, streams| {
-        let sample = sample_page(&streams, per_page, model.recipe().seed, page);
+    let results = crate::pages::describe(attempt, model, &to_read, |page, description| {
+        let sample = sample_page(&description.streams, per_page, model.recipe(), page);
         if keep {
-            crate::pages::cache(attempt, page, streams);
+            crate::pages::cache(attempt, page, description);
         }
         Ok(sample)
     })?;
@@ -48,14 +48,23 @@ pub(super) fn sample(
 fn sample_page(
     streams: &[Descriptors],
     limit: Option<u64>,
-    seed: u64,
+    recipe: &Recipe,
     page: &Page,
 ) -> Vec<Descriptors> {
-    let hash =
-        blake3::Hasher::new().update(&seed.to_le_bytes()).update(page.id().as_bytes()).finalize();
+    let hash = blake3::Hasher::new()
+        .update(&recipe.seed.to_le_bytes())
+        .update(page.id().as_bytes())
+        .finalize();
     let mut random = Pcg64::from_seed(*hash.as_bytes());
     let samples = streams.iter().map(|all| match limit.filter(|&limit| limit < all.len() as u64) {
-        Some(limit) => all.select(index::sample(&mut random, all.len(), limit as usize)),
+        Some(limit) => {
+            let mut chosen = index::sample(&mut random, all.len(), limit as usize).into_vec();
+            // A prior is weighed by comparing the upper half of each page with its lower half.
+            if recipe.training.prior_hands.is_some() {
+                chosen.sort_unstable();
+            }
+            all.select(chosen)
+        }
         None => all.clone(),
     });
     samples.collect()

@@ -9,6 +9,9 @@ use rayon::prelude::*;
 
 use super::spectrum::Spectrum;
 
+/// A softened direction with a factor above this is dropped, which saves its time and its bytes.
+const NEGLIGIBLE: f32 = 0.95;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Damping {
     /// A row for each direction, of any length.
@@ -50,6 +53,44 @@ impl Damping {
         (&self.directions, &self.factors)
     }
 
+    /// The number of directions.
+    pub fn len(&self) -> usize {
+        self.factors.len()
+    }
+
+    /// The first `count` directions.
+    pub fn first(&self, count: usize) -> Self {
+        let rows = self.rows().take(count).flatten().copied().collect();
+        Self::from_parts(rows, self.factors[..count].to_vec())
+    }
+
+    /// The damping with each factor raised to a `power` from 0 to 1.
+    pub fn softened(&self, power: f32) -> Self {
+        let mut directions = Vec::new();
+        let mut factors = Vec::new();
+        for (row, factor) in self.rows().zip(&self.factors) {
+            let factor = factor.powf(power);
+            if factor < NEGLIGIBLE {
+                directions.extend_from_slice(row);
+                factors.push(factor);
+            }
+        }
+        Self::from_parts(directions, factors)
+    }
+
+    /// The damping for vectors of `dim` values, whose first `shared` ones mean what ours do.
+    pub fn resized(&self, shared: usize, dim: usize) -> Self {
+        let mut directions = vec![0; self.len() * dim];
+        for (new, old) in directions.chunks_mut(dim).zip(self.rows()) {
+            new[..shared].copy_from_slice(&old[..shared]);
+        }
+        Self::from_parts(directions, self.factors.clone())
+    }
+
+    fn rows(&self) -> impl Iterator<Item = &[i8]> {
+        self.directions.chunks(self.directions.len().checked_div(self.len()).unwrap_or(1))
+    }
+
     /// Follows these directions with those of `next`.
     pub fn append(&mut self, next: Self) {
         self.directions.extend(next.directions);
@@ -79,7 +120,8 @@ impl Damping {
 fn add_along<S: Simd>(simd: S, direction: &[i8], gain: f32, vector: &mut [f32]) {
     let ((u_lanes, u_rest), (x_lanes, x_rest)) =
         (direction.as_chunks::<16>(), vector.as_chunks_mut::<16>());
-    let (mut sum, mut other_sum) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+    let mut sum = f32x16::splat(simd, 0.0);
+    let mut other_sum = f32x16::splat(simd, 0.0);
     for (u, x) in u_lanes.iter().zip(&*x_lanes) {
         // Two sums take turns, so that neither waits for its last addition.
         (sum, other_sum) = (other_sum, widen(simd, u).mul_add(f32x16::from_slice(simd, x), sum));

@@ -39,7 +39,8 @@ impl Fingerprints {
     }
 
     pub fn recognise(&self, supervector: &[f32]) -> Membership {
-        let (ours, count) = (fingerprint(supervector), self.fingerprints.len() as f32);
+        let ours = fingerprint(supervector);
+        let count = self.fingerprints.len() as f32;
         let mean = std::array::from_fn(|at| self.fingerprints.iter().map(|p| p[at] / count).sum());
         let distance = |other: &[f32; FINGERPRINT]| -> f32 {
             ours.iter().zip(other).map(|(a, b)| (a - b).powi(2)).sum()

@@ -46,7 +46,9 @@ impl Spectrum {
             ductus_linalg::leading_eigen(&scatter, count, strength.directions.saturating_add(1))?;
         let floor = eigen.values.get(strength.directions).map_or(0.0, |value| value.max(0.0));
 
-        let (mut directions, mut factors, mut shares) = (Vec::new(), Vec::new(), Vec::new());
+        let mut directions = Vec::new();
+        let mut factors = Vec::new();
+        let mut shares = Vec::new();
         let leading = eigen.vectors.chunks(count).zip(eigen.values).take(strength.directions);
         for (vector, value) in leading.filter(|(_, value)| *value > NOISE) {
             let mix =
@@ -67,8 +69,8 @@ impl Spectrum {
         let mut lost = vec![0.0; along.len()];
         let rank = self.factors.len();
         for (direction, (along, factor)) in along.chunks(count).zip(&self.factors).enumerate() {
-            let (of_mean, share) =
-                (ductus_numeric::dot(along, &self.mean), (1.0 - factor * factor).sqrt());
+            let of_mean = ductus_numeric::dot(along, &self.mean);
+            let share = (1.0 - factor * factor).sqrt();
             for (page, along) in along.iter().enumerate() {
                 lost[page * rank + direction] = share * (along - of_mean);
             }

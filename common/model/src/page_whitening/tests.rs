@@ -4,7 +4,7 @@ use ductus_numeric::{dot, normalise};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use super::{Membership, PageWhitening};
+use super::{Damping, Membership, PageWhitening, Prior};
 use crate::Whitening;
 
 const DIM: usize = 3001;
@@ -32,8 +32,13 @@ fn hands(first: u32, count: u32, pages_each: u32) -> Vec<u32> {
     (0..count * pages_each).map(|page| first + page / pages_each).collect()
 }
 
+fn no_prior() -> Prior {
+    Prior { damping: Damping::default(), own_share: 1.0 }
+}
+
 fn fit(pages: &[Vec<f32>], own_pages: bool) -> PageWhitening {
-    PageWhitening::fit(SETTINGS, pages.concat(), &vec![None; pages.len()], own_pages).unwrap()
+    PageWhitening::fit(SETTINGS, no_prior(), pages.concat(), &vec![None; pages.len()], own_pages)
+        .unwrap()
 }
 
 fn finish(whitening: &PageWhitening, pages: &[Vec<f32>]) -> Vec<Vec<f32>> {
@@ -65,7 +70,8 @@ fn topics_are_damped_by_own_pages_by_others_and_by_known_writers() {
     let (archive, training) = (pages(&writers, 1.1, 0), pages(&others, 1.1, 1000));
     assert!(margin(&archive, &writers) < 0.0);
     let known: Vec<_> = others.iter().copied().map(Some).collect();
-    let by_writers = PageWhitening::fit(SETTINGS, training.concat(), &known, false).unwrap();
+    let by_writers =
+        PageWhitening::fit(SETTINGS, no_prior(), training.concat(), &known, false).unwrap();
     for (name, whitening) in
         [("own", fit(&archive, true)), ("other", fit(&training, false)), ("known", by_writers)]
     {
@@ -93,7 +99,10 @@ fn one_page_two_pages_and_copies_give_vectors_of_unit_length() {
             assert!(finished.iter().all(|page| (dot(page, page) - 1.0).abs() < 1e-4));
         }
     }
-    assert!(PageWhitening::fit(SETTINGS, vec![f32::NAN; 2 * DIM], &[None; 2], true).is_none());
+    assert!(
+        PageWhitening::fit(SETTINGS, no_prior(), vec![f32::NAN; 2 * DIM], &[None; 2], true)
+            .is_none()
+    );
 }
 
 #[test]
@@ -101,7 +110,8 @@ fn the_sample_is_recognised_and_other_pages_of_its_hands_are_not() {
     let writers = hands(0, 20, 3);
     let (sample, others) = (pages(&writers, 1.0, 0), pages(&writers, 1.0, 600));
     let known: Vec<_> = writers.iter().map(|&writer| (writer < 5).then_some(writer)).collect();
-    let whitening = PageWhitening::fit(SETTINGS, sample.concat(), &known, true).unwrap();
+    let whitening =
+        PageWhitening::fit(SETTINGS, no_prior(), sample.concat(), &known, true).unwrap();
     let recognised = |pages: &[Vec<f32>]| -> Vec<_> {
         let vectors = finish(&whitening, pages);
         vectors.iter().map(|page| whitening.sample.recognise(&whitening.invert(page))).collect()
@@ -110,7 +120,7 @@ fn the_sample_is_recognised_and_other_pages_of_its_hands_are_not() {
     assert_eq!(recognised(&sample[15..]), [Membership::Unlabelled; 45]);
     assert_eq!(recognised(&others), [Membership::Outside; 60]);
 
-    let again = whitening.refit(SETTINGS, sample[15..].concat()).unwrap();
+    let again = whitening.refit(SETTINGS, 1.0, sample[15..].concat()).unwrap();
     assert_eq!((again.damping, again.offset), (whitening.damping, whitening.offset));
 }
 
