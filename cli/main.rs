@@ -3,6 +3,7 @@
 mod asking;
 mod calibrate;
 mod cluster;
+mod compare;
 mod demo;
 mod evaluate;
 mod identify;
@@ -34,6 +35,8 @@ use clap::{CommandFactory, Parser};
 enum Command {
     /// Draw a small synthetic archive, run the job on it and show a search
     Demo(demo::Args),
+    /// Score how alike the hands of two pages are, without an archive
+    Compare(compare::Args),
     /// Turn scans into an archive of vectors; run it again to resume or to add pages
     Run(Box<run::Args>),
     /// Find the pages whose hand is most like a scan's or a page's
@@ -50,9 +53,9 @@ enum Command {
     Serve(serve::Args),
     /// Measure the archive's accuracy against known writers
     Evaluate(evaluate::Args),
-    /// Draw what is taken as ink on a scan, and print its text size
+    /// Draw what is taken as handwriting on a scan, and what is left out
     Inspect(inspect::Args),
-    /// Train the neural network of the gcpr15 and best presets
+    /// Train a neural network of your own for the gcpr15 and best presets
     TrainNetwork(train_network::Args),
     /// Work for a `ductus run --listen` on another machine
     Worker(worker::Args),
@@ -86,6 +89,7 @@ fn main() -> ExitCode {
 fn dispatch(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Demo(args) => demo::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Run(args) => run::run(*args),
         Command::Search(args) => search::run(args),
         Command::Identify(args) => identify::run(args),

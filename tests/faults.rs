@@ -181,11 +181,12 @@ fn a_resumed_job_inherits_its_settings_from_the_checkpoint() {
 fn an_interrupted_retraining_replaces_nothing_unasked() {
     let dir = with_scans(3);
     let path = dir.path();
-    let retrain = format!("run scans --out out {SMALL} --seed 5 --retrain");
+    // With no other option, only `--retrain` tells it from the run below.
+    let retrain = "run scans --out out --retrain";
     let before = eventually(|| {
         succeed(path, &format!("run scans --out out {SMALL} --retrain"));
         let before = vectors(&path.join("out"));
-        let mut coordinator = Process::start(path, &retrain);
+        let mut coordinator = Process::start(path, retrain);
         coordinator.wait_for("Training the mixtures");
         (!coordinator.kill().1.contains("Writing the manifest")).then_some(before)
     });

@@ -283,3 +283,10 @@ fn a_rerun_with_the_same_options_encodes_only_the_added_page() {
         fixture.assert_run_adds_one_page(&fixture.answers.options);
     }
 }
+
+#[test]
+fn a_rerun_without_options_inherits_them_and_encodes_only_the_added_page() {
+    for fixture in ARCHIVES.map(Fixture::new) {
+        fixture.assert_run_adds_one_page(fixture.input());
+    }
+}

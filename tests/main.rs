@@ -5,6 +5,7 @@ mod cluster;
 #[cfg(unix)]
 mod faults;
 mod formats;
+mod handwriting;
 mod network;
 #[cfg(unix)]
 mod process;

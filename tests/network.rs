@@ -74,7 +74,6 @@ fn it_trains_without_labels_and_bad_networks_are_refused() {
     bytes[5000] ^= 1;
     fs::write(dir.join("flipped"), bytes).unwrap();
     for (option, cause) in [
-        ("", "needs --network"),
         ("--network absent", "absent"),
         ("--network short", "cut off"),
         ("--network flipped", "checksum"),

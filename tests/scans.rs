@@ -11,7 +11,7 @@ use ductus_numeric::dot;
 use crate::support::{succeed, vectors};
 
 /// A small model is enough: these tests are about which pixels reach it.
-const RUN: &str = "run scans --out archive --components 4 --train-sample 5000";
+const RUN: &str = "run scans --out archive --keep-print --components 4 --train-sample 5000";
 
 /// The least score of a lossy copy with its original. They reach 0.98 or more.
 const CLOSE: f32 = 0.97;

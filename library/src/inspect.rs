@@ -1,21 +1,12 @@
 //! What the default recipe sees on a scan.
 
 use ductus_archive::Location;
-use ductus_model::{Ink, Model, NoWriting, Preset, Recipe};
+use ductus_model::{Corrections, Model, NoWriting, Prepared, Preset, Recipe};
 use ductus_scan::Scan;
-use image::{GrayImage, Rgb, RgbImage};
+use image::{GrayImage, RgbImage};
 
+use crate::drawing::{Drawing, Layer};
 use crate::error::Error;
-
-/// The drawing brings small letters to this height, so that the dots do not hide them.
-const TEXT_SIZE: f32 = 32.0;
-/// It never has a longer side than this, which keeps it within 75 MB.
-const LONGEST_SIDE: f32 = 5000.0;
-/// Blue and orange, which colour-blind people tell apart too.
-const INK: [f32; 3] = [0.0, 90.0, 200.0];
-const SAMPLE: Rgb<u8> = Rgb([255, 110, 0]);
-/// The side of a sample's dot, in pixels: the least that has a centre and can be seen.
-const DOT: u32 = 3;
 
 /// What the default recipe sees on a page.
 #[derive(Clone, Debug)]
@@ -24,11 +15,17 @@ pub struct Inspection {
     pub width: u32,
     /// Its height.
     pub height: u32,
-    /// Its writing, or why a job would skip the page.
+    /// Its handwriting, or why a job would skip the page.
     pub writing: Result<Writing, NoWriting>,
+    /// How it was turned and levelled, and how much of its ink was print.
+    pub corrections: Corrections,
+    /// The page as it was scanned, made pale, under its layers. A blank page has none.
+    pub drawing: Option<RgbImage>,
+    /// The layers that the drawing shows.
+    pub layers: Vec<Layer>,
 }
 
-/// The writing on a page.
+/// The handwriting on a page.
 #[derive(Clone, Debug)]
 pub struct Writing {
     /// Whether the ink is lighter than its ground, as on a negative.
@@ -39,25 +36,47 @@ pub struct Writing {
     pub stroke_width: f32,
     /// How many points the recipe's first stream describes.
     pub samples: usize,
-    /// The page, made pale, with its ink in blue and those points in orange.
-    pub drawing: RgbImage,
 }
 
 /// Looks at page `number` of a scan, counted from 1.
 pub fn inspect(scan: &Location, number: usize) -> Result<Inspection, Error> {
     let model = Model::untrained(Recipe::preset(Preset::Default), None)?;
     let page = read_page(&model, scan, number)?;
-    let writing = model.ink(&page).map(|ink| {
-        let points = ink.contour(model.recipe().streams[0].features.points(&ink));
+    let Prepared { handwriting, print, corrections } = model.prepare(&page);
+
+    let mut inks = Vec::new();
+    if let Some(left_out) = model.recipe().steps.ink.left_out(&page) {
+        inks.extend([(Layer::Ruling, left_out.ruling), (Layer::Clutter, left_out.clutter)]);
+    }
+    inks.extend(print.map(|ink| (Layer::Print, ink)));
+    inks.extend(handwriting.clone().map(|ink| (Layer::Handwriting, ink)));
+    inks.retain(|(_, ink)| ink.area() > 0.0);
+    let mut layers: Vec<Layer> = inks.iter().map(|(layer, _)| *layer).collect();
+    // The last layer is the most important, and sets the scale.
+    let mut drawing = inks.last().map(|(_, ink)| Drawing::new(&page, ink.text_size()));
+    if let Some(drawing) = &mut drawing {
+        inks.iter().for_each(|(layer, ink)| drawing.paint(ink, *layer));
+    }
+
+    let writing = handwriting.map(|ink| {
+        let points = model.recipe().streams[0].features.points(&ink);
+        if let Some(drawing) = &mut drawing {
+            points.iter().for_each(|&point| drawing.dot(ink.to_scan(point), Layer::Samples));
+        }
         Writing {
             is_light_on_dark: ink.is_light_on_dark(),
             text_size: ink.text_size(),
             stroke_width: ink.stroke_width(),
             samples: points.len(),
-            drawing: draw(&page, &ink, &points),
         }
     });
-    Ok(Inspection { width: page.width(), height: page.height(), writing })
+    layers.reverse();
+    if writing.is_ok() {
+        layers.insert(1, Layer::Samples);
+    }
+    let (width, height) = page.dimensions();
+    let drawing = drawing.map(Drawing::into_image);
+    Ok(Inspection { width, height, writing, corrections, drawing, layers })
 }
 
 fn read_page(model: &Model, file: &Location, number: usize) -> Result<GrayImage, Error> {
@@ -68,31 +87,4 @@ fn read_page(model: &Model, file: &Location, number: usize) -> Result<GrayImage,
         return Err(Error::NoSuchPage { scan: file.clone(), number, pages });
     }
     model.page(&scan, number - 1).map_err(|cause| Error::Unreadable { scan: file.clone(), cause })
-}
-
-/// The page, made pale, under its ink and a dot at each of `points`.
-fn draw(page: &GrayImage, ink: &Ink, points: &[[f32; 2]]) -> RgbImage {
-    let longest = page.width().max(page.height()) as f32;
-    let scale = (TEXT_SIZE / ink.text_size()).max(1.0).min(LONGEST_SIDE / longest);
-    let coverage = ink.render(scale);
-    let mut drawing = RgbImage::from_fn(coverage.width(), coverage.height(), |x, y| {
-        let grey = page[(unscale(x, scale, page.width()), unscale(y, scale, page.height()))][0];
-        let paper = 127.0 + f32::from(grey) / 2.0;
-        let share = f32::from(coverage[(x, y)][0]) / 255.0;
-        Rgb(INK.map(|colour| (paper + share * (colour - paper)) as u8))
-    });
-    for point in points {
-        let [left, top] = point.map(|place| (place * scale - (DOT / 2) as f32) as u32);
-        for y in top..(top + DOT).min(drawing.height()) {
-            for x in left..(left + DOT).min(drawing.width()) {
-                drawing[(x, y)] = SAMPLE;
-            }
-        }
-    }
-    drawing
-}
-
-/// The page's pixel under a pixel of the drawing, along a side of the page that is `length` long.
-fn unscale(place: u32, scale: f32, length: u32) -> u32 {
-    (((place as f32 + 0.5) / scale) as u32).min(length - 1)
 }

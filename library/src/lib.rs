@@ -4,7 +4,7 @@
 //! hand. The archive then answers questions:
 //!
 //! ```
-//! use ductus::{Archive, CancellationToken, Job, Location, RunOptions, SearchOptions};
+//! use ductus::{Archive, CancellationToken, Job, Location, RunOptions};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! // Four synthetic pages by each of five writers, named like `w003_1.png`.
@@ -13,7 +13,7 @@
 //! ductus::synthetic::write_archive(&scans, 1, 5, 4)?;
 //!
 //! let out = Location::new(folder.path().join("archive"));
-//! let job = Job::new(vec![Location::new(&scans)], out.clone());
+//! let job = Job::new(vec![Location::new(&scans)], out);
 //! let stop = CancellationToken::new();
 //! let summary = ductus::run(job, &RunOptions::default(), &stop, |progress| {
 //!     eprintln!("{}: {} of {}", progress.stage, progress.done, progress.total);
@@ -21,9 +21,8 @@
 //! assert_eq!(summary.encoded, 20);
 //!
 //! let archive = Archive::open(folder.path().join("archive"))?;
-//! let queries = archive.samples_of(&["w003_1.png".to_owned()])?;
-//! let found = archive.search_samples(&queries, SearchOptions { top: 1, rerank: false, exclude: None })?;
-//! assert!(found[0].matches[0].id.starts_with("w003_"));
+//! let matches = archive.search("w003_1.png", 3)?;
+//! assert!(matches.iter().all(|found| found.id.starts_with("w003_")));
 //! # Ok(())
 //! # }
 //! ```
@@ -33,6 +32,7 @@
 //! again and again. Errors state their cause and remedy in plain words. Warnings, and a line for
 //! each stage, go to [`tracing`].
 
+mod drawing;
 mod error;
 mod inspect;
 mod job;
@@ -43,6 +43,7 @@ mod resources;
 mod status;
 mod worker;
 
+pub use drawing::Layer;
 pub use ductus_archive::{ArchiveError, Location, Manifest, Part, Skipped, inert, read_list};
 pub use ductus_coordinator::{
     Job, JobError, Learning, MixtureReport, ModelSource, Options as ClusterOptions, RecipeSource,

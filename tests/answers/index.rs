@@ -35,7 +35,7 @@ fn add_shard(archive: &Path, name: &str, pages: usize) {
         ductus_numeric::normalise(&mut vector);
         values.extend(vector);
         let id = format!("{name}-{page}");
-        rows.push(Row { id, file: "gone.png".into(), index: 0, descriptors: 1 });
+        rows.push(Row { id, file: "gone.png".into(), index: 0, descriptors: 1, turn: 0, print: 0 });
     }
     let shard = Shard::write(&Location::new(archive.join("shards")), &rows, &values).unwrap();
     manifest["pages"] = value!(manifest["pages"].as_u64().unwrap() + pages as u64);

@@ -8,6 +8,8 @@ use ductus_retrieval::calibrate::FEWEST_WRITERS;
 use ductus_retrieval::evaluate::EvaluationError;
 use ductus_scan::ScanError;
 
+use crate::compare::MOST_PAGES;
+
 /// Why a question has no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum AnswerError {
@@ -30,6 +32,19 @@ pub enum AnswerError {
         name: String,
         /// The id that is most like it.
         like: String,
+    },
+    /// The query names nothing, and there is no archive to look in.
+    #[error("there is no file or folder {0:?}")]
+    NoSuchFile(String),
+    /// One side of a comparison is a whole collection.
+    #[error(
+        "{name:?} holds {pages} pages, and at most {MOST_PAGES} are compared: make an archive of them"
+    )]
+    TooManyPages {
+        /// The query.
+        name: String,
+        /// How many pages it names.
+        pages: usize,
     },
     /// The query names two things.
     #[error("{0:?} is a page of the archive and also a different file here: write id:{0} or ./{0}")]

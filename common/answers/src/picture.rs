@@ -5,6 +5,7 @@ use image::{GrayImage, imageops};
 
 use crate::{AnswerError, Archive, Query};
 
+/// JPEG's quality. Thin strokes show no ringing at it.
 const QUALITY: u8 = 85;
 
 impl Archive {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use ductus_archive::{Location, Part, Row};
+use ductus_archive::{Location, Part, Volumes};
 use ductus_model::{Model, NoWriting};
 use ductus_scan::{Scan, ScanError};
 use image::GrayImage;
 
+use crate::region::Place;
 use crate::{AnswerError, Archive, Region};
 
 /// One page, or a region of one, to ask about.
@@ -17,6 +18,8 @@ pub struct Query {
     /// The part of the page that is meant.
     pub region: Option<Region>,
     origin: Origin,
+    /// The archive's row for the page that this is, or is part of.
+    row: Option<usize>,
     /// Which page of its file it is, from 0.
     index: usize,
     /// The folder or file that was named, if this is only one of its pages.
@@ -25,7 +28,6 @@ pub struct Query {
 
 #[derive(Clone, Debug)]
 enum Origin {
-    Archive { row: usize },
     File { file: Location, is_volume: bool },
     Memory(Arc<Scan>),
 }
@@ -39,8 +41,13 @@ impl Query {
         Ok(Self::each_page(name, Origin::Memory(Arc::new(scan)), pages))
     }
 
+    /// The pages that `text` names on disk: a scan, `scan#2` or a folder, perhaps with `@REGION`.
+    pub fn from_disk(text: &str) -> Result<Vec<Self>, AnswerError> {
+        resolve(text, on_disk, |name| AnswerError::NoSuchFile(name.into()))
+    }
+
     fn whole_page(name: String, origin: Origin, index: usize) -> Self {
-        Self { name, region: None, origin, index, one_of: None }
+        Self { name, region: None, origin, row: None, index, one_of: None }
     }
 
     /// A query for each of a file's `pages`. A file without any gets one, which reports the fault.
@@ -55,23 +62,51 @@ impl Query {
 
     /// The archive's row for the page that this is, or is part of.
     pub(crate) fn row(&self) -> Option<usize> {
-        match self.origin {
-            Origin::Archive { row } => Some(row),
-            _ => None,
+        self.row
+    }
+
+    /// Where the query's file is, unless it is held in memory.
+    pub(crate) fn file(&self) -> Option<&Location> {
+        match &self.origin {
+            Origin::File { file, .. } => Some(file),
+            Origin::Memory(_) => None,
         }
     }
 
-    /// The pixels that are meant, from the query's file.
-    pub(crate) fn decode(&self, model: &Model, scan: &Scan) -> Result<GrayImage, AnswerError> {
+    /// The query's file, opened.
+    pub(crate) fn open(&self, volumes: &Volumes) -> Result<Arc<Scan>, AnswerError> {
+        match &self.origin {
+            Origin::File { file, is_volume } => match volumes.open(file, *is_volume) {
+                Err(error) if error.is_not_found() && self.row.is_some() => {
+                    Err(AnswerError::Moved(file.clone()))
+                }
+                opened => opened?.map_err(|cause| self.unreadable(cause)),
+            },
+            Origin::Memory(scan) => Ok(Arc::clone(scan)),
+        }
+    }
+
+    /// The pixels that are meant, from the query's file, and where in that file they lie.
+    pub(crate) fn decode(
+        &self,
+        model: &Model,
+        scan: &Scan,
+    ) -> Result<(GrayImage, Place), AnswerError> {
         if self.index >= scan.pages() {
             return Err(AnswerError::NoSuchPage { name: self.name.clone(), pages: scan.pages() });
         }
         let page = model.page(scan, self.index).map_err(|cause| self.unreadable(cause))?;
-        let Some(region) = self.region else { return Ok(page) };
-        region.crop(&page).ok_or_else(|| AnswerError::Outside {
+        let Some(region) = self.region else {
+            let place = Place::new(self.index, [0, 0], &page);
+            return Ok((page, place));
+        };
+        let part = region.crop(&page).ok_or_else(|| AnswerError::Outside {
             name: self.name.clone(),
             size: page.dimensions(),
-        })
+        })?;
+        let [x, y, ..] = region.on(&page);
+        let place = Place::new(self.index, [x, y], &part);
+        Ok((part, place))
     }
 
     pub(crate) fn blank(&self, cause: NoWriting) -> AnswerError {
@@ -94,23 +129,15 @@ impl Archive {
 
     pub(crate) fn row_query(&self, row: usize) -> Query {
         let page = &self.pages[row];
-        Query::whole_page(page.id.clone(), Origin::Archive { row }, page.index as usize)
+        // Only a page of several has a `#2` in its id.
+        let origin =
+            Origin::File { file: self.scans.join(&page.file), is_volume: page.id != page.file };
+        Query { row: Some(row), ..Query::whole_page(page.id.clone(), origin, page.index as usize) }
     }
 
     /// The pages that `text` names: an id, a scan, `scan#2` or a folder, perhaps with `@REGION`.
     pub fn queries(&self, text: &str) -> Result<Vec<Query>, AnswerError> {
-        // A file's name may itself hold an `@`, so the whole text is tried first.
-        let mut queries = self.whole_pages(text)?;
-        if queries.is_empty() {
-            queries = self.regions(text)?;
-        }
-        if queries.len() > 1 {
-            let whole = Arc::from(text);
-            for query in &mut queries {
-                query.one_of = Some(Arc::clone(&whole));
-            }
-        }
-        Ok(queries)
+        resolve(text, |name| self.whole_pages(name), |name| self.unknown(name))
     }
 
     /// The pages that all of `texts` name, in order.
@@ -118,21 +145,6 @@ impl Archive {
         let mut queries = Vec::new();
         for text in texts {
             queries.extend(self.queries(text.as_ref())?);
-        }
-        Ok(queries)
-    }
-
-    /// The regions that `NAME@REGION` names: at least one.
-    fn regions(&self, text: &str) -> Result<Vec<Query>, AnswerError> {
-        let (name, region) = text.rsplit_once('@').ok_or_else(|| self.unknown(text))?;
-        let mut queries = self.whole_pages(name)?;
-        if queries.is_empty() {
-            let looks_like_region = region.contains(',');
-            return Err(self.unknown(if looks_like_region { name } else { text }));
-        }
-        for query in &mut queries {
-            query.name = format!("{}@{region}", query.name);
-            query.region = Some(region.parse()?);
         }
         Ok(queries)
     }
@@ -156,10 +168,10 @@ impl Archive {
 
     /// Whether `file` exists, and is neither the file of the archive's `page` nor equal to it.
     fn is_another_file(&self, file: &Location, page: &Query) -> Result<bool, AnswerError> {
-        if Some(file) == self.file(page).as_ref() || file.entry()?.is_none() {
+        if Some(file) == page.file() || file.entry()?.is_none() {
             return Ok(false);
         }
-        let (Ok(scan), Ok(bytes)) = (self.scan(page), file.map()) else { return Ok(true) };
+        let (Ok(scan), Ok(bytes)) = (page.open(&self.volumes), file.map()) else { return Ok(true) };
         Ok(*scan.bytes() != *bytes)
     }
 
@@ -174,38 +186,40 @@ impl Archive {
         AnswerError::Unknown { name: name.into(), like: like.unwrap_or(&self.pages[0]).id.clone() }
     }
 
-    /// Where the query's file is, unless it is held in memory.
-    pub(crate) fn file(&self, query: &Query) -> Option<Location> {
-        match &query.origin {
-            Origin::Archive { row } => Some(self.scans.join(&self.pages[*row].file)),
-            Origin::File { file, .. } => Some(file.clone()),
-            Origin::Memory(_) => None,
-        }
-    }
-
-    /// The query's file, opened.
-    pub(crate) fn scan(&self, query: &Query) -> Result<Arc<Scan>, AnswerError> {
-        let opened = match &query.origin {
-            Origin::Archive { row } => {
-                let Row { id, file, .. } = &self.pages[*row];
-                // Only a page of several has a `#2` in its id.
-                let is_volume = id != file;
-                let file = self.scans.join(file);
-                match self.volumes.open(&file, is_volume) {
-                    Err(error) if error.is_not_found() => return Err(AnswerError::Moved(file)),
-                    other => other?,
-                }
-            }
-            Origin::File { file, is_volume } => self.volumes.open(file, *is_volume)?,
-            Origin::Memory(scan) => Ok(Arc::clone(scan)),
-        };
-        opened.map_err(|cause| query.unreadable(cause))
-    }
-
     /// The pixels that the query means.
     pub(crate) fn pixels(&self, model: &Model, query: &Query) -> Result<GrayImage, AnswerError> {
-        query.decode(model, &*self.scan(query)?)
+        Ok(query.decode(model, &*query.open(&self.volumes)?)?.0)
     }
+}
+
+/// The pages, or the regions of pages, that `text` names: at least one. `whole_pages` looks a name
+/// up, and `unknown` gives the error for one that has none.
+fn resolve(
+    text: &str,
+    whole_pages: impl Fn(&str) -> Result<Vec<Query>, AnswerError>,
+    unknown: impl Fn(&str) -> AnswerError,
+) -> Result<Vec<Query>, AnswerError> {
+    // A file's name may itself hold an `@`, so the whole text is tried first.
+    let mut queries = whole_pages(text)?;
+    if queries.is_empty() {
+        let (name, region) = text.rsplit_once('@').ok_or_else(|| unknown(text))?;
+        queries = whole_pages(name)?;
+        if queries.is_empty() {
+            let looks_like_region = region.contains(',');
+            return Err(unknown(if looks_like_region { name } else { text }));
+        }
+        for query in &mut queries {
+            query.name = format!("{}@{region}", query.name);
+            query.region = Some(region.parse()?);
+        }
+    }
+    if queries.len() > 1 {
+        let whole = Arc::from(text);
+        for query in &mut queries {
+            query.one_of = Some(Arc::clone(&whole));
+        }
+    }
+    Ok(queries)
 }
 
 /// The pages of a file or a folder, or the one page of `file#2`. There may be none.

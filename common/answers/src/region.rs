@@ -1,5 +1,6 @@
 //! A rectangle on a page, for pages that hold several hands.
 
+use std::ops::Range;
 use std::str::FromStr;
 
 use image::{GrayImage, imageops};
@@ -54,15 +55,52 @@ impl FromStr for Region {
 }
 
 impl Region {
+    /// Its X, Y, width and height in the pixels of `page`.
+    pub(crate) fn on(&self, page: &GrayImage) -> [u32; 4] {
+        let (width, height) = page.dimensions();
+        [
+            self.x.pixels(width),
+            self.y.pixels(height),
+            self.width.pixels(width),
+            self.height.pixels(height),
+        ]
+    }
+
     /// The part of `page` that the region covers. Nothing, if that is no pixel.
     pub(crate) fn crop(&self, page: &GrayImage) -> Option<GrayImage> {
-        let x = self.x.pixels(page.width());
-        let y = self.y.pixels(page.height());
-        let width = self.width.pixels(page.width());
-        let height = self.height.pixels(page.height());
+        let [x, y, width, height] = self.on(page);
         let part = imageops::crop_imm(page, x, y, width, height).to_image();
         (!part.is_empty()).then_some(part)
     }
+}
+
+/// Where in its file some pixels lie.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    page: usize,
+    /// The columns, and then the rows.
+    ranges: [Range<u32>; 2],
+}
+
+impl Place {
+    /// The place of `pixels` that begin at this `corner` of a page.
+    pub fn new(page: usize, [x, y]: [u32; 2], pixels: &GrayImage) -> Self {
+        Self { page, ranges: [x..x + pixels.width(), y..y + pixels.height()] }
+    }
+
+    /// Whether the two share over a quarter of the smaller one. Boxes that are drawn around two
+    /// neighbouring passages overlap by less.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let shared = [0, 1].map(|axis| {
+            let [ours, theirs] = [&self.ranges[axis], &other.ranges[axis]];
+            ours.start.max(theirs.start)..ours.end.min(theirs.end)
+        });
+        self.page == other.page && 4 * area(&shared) > area(&self.ranges).min(area(&other.ranges))
+    }
+}
+
+fn area([columns, rows]: &[Range<u32>; 2]) -> usize {
+    columns.len() * rows.len()
 }
 
 #[cfg(test)]

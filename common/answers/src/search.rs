@@ -92,7 +92,10 @@ impl Archive {
         let same_writing = SameWriting::estimate(&self.store)?;
         // The model is large, so it is read only if some scans may have to be compared.
         let needs_model = cosines.iter().flatten().any(|&score| same_writing.needs_layouts(score));
-        let model = if needs_model { self.model().ok() } else { None };
+        let model = needs_model.then(|| self.model()).transpose().unwrap_or_else(|error| {
+            tracing::warn!("duplicates are told by their scores alone: {error}");
+            None
+        });
 
         let answers =
             (samples, rankings, cosines).into_par_iter().map(|(sample, hits, cosines)| {
@@ -173,8 +176,8 @@ struct RowFilter<'a> {
 
 impl<'a> RowFilter<'a> {
     fn new(archive: &'a Archive, query: &Query, exclude: Option<Exclude>) -> Self {
-        let file = archive.file(query);
-        let own_file = file.as_ref().and_then(|file| file.relative_to(&archive.scans));
+        let file = query.file();
+        let own_file = file.and_then(|file| file.relative_to(&archive.scans));
         Self { archive, own_row: query.row(), own_file: own_file.map(String::from), exclude }
     }
 

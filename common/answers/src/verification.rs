@@ -5,33 +5,7 @@ use std::fmt;
 use ductus_retrieval::calibrate::Fit;
 use serde::{Serialize, Serializer};
 
-use crate::Query;
-use crate::layout::Layout;
-
-/// The least writing, in letters, on which a ratio is given: about one full line.
-pub(crate) const FEWEST_LETTERS: u32 = 50;
-
-/// One page of a comparison.
-#[derive(Debug, Serialize)]
-pub struct Exhibit {
-    /// The page's name.
-    pub name: String,
-    /// The SHA-256 of its whole file.
-    pub sha256: String,
-    /// Roughly how many letters it holds.
-    pub letters: u32,
-    /// Whether the archive holds this page, or a copy of it.
-    pub in_archive: bool,
-    /// Whether the model's whitening was fitted without it.
-    pub new_to_model: bool,
-    /// The page.
-    #[serde(skip)]
-    pub query: Query,
-    #[serde(skip)]
-    pub(crate) vector: Vec<f32>,
-    #[serde(skip)]
-    pub(crate) layout: Layout,
-}
+use crate::exhibit::{Exhibit, FEWEST_LETTERS};
 
 /// What a calibration makes of a score.
 #[derive(Debug, Serialize)]

@@ -4,21 +4,12 @@
 //! the page than if another member of the reference population did. It is never a probability of
 //! authorship, which would take prior odds that only the case can give.
 
-use std::collections::HashMap;
-use std::sync::OnceLock;
-
-use ductus_model::Membership;
 use ductus_numeric::dot;
 use ductus_retrieval::calibrate::Fit;
 use ductus_retrieval::same_writing::SameWriting;
 
-use crate::layout::Layout;
-use crate::sample::each_usable;
-use crate::verification::FEWEST_LETTERS;
+use crate::exhibit::FEWEST_LETTERS;
 use crate::{AnswerError, Archive, Calibration, Declined, Evidence, Exhibit, Query, Verification};
-
-/// The length of a letter's outline, in text sizes.
-const OUTLINE_PER_LETTER: f32 = 5.0;
 
 impl Archive {
     /// Compares the page that `questioned` names with those that `known` name.
@@ -69,33 +60,13 @@ impl Archive {
         found.pop().ok_or_else(|| AnswerError::Empty(name.into()))
     }
 
-    /// Even an archive's page is described afresh, so that its hash and its vector are of one file.
+    /// The pages, each with whether the archive holds it or a copy.
     fn exhibits(
         &self,
         queries: Vec<Query>,
         same_writing: &SameWriting,
     ) -> Result<Vec<Exhibit>, AnswerError> {
-        let model = self.model()?;
-        // The pages of one volume share its hash.
-        let hashes: HashMap<_, _> =
-            queries.iter().map(|query| (self.file(query), OnceLock::new())).collect();
-        let mut exhibits = each_usable(queries, |query| {
-            let scan = self.scan(&query)?;
-            let pixels = query.decode(model, &scan)?;
-            let vector = model.vector(&pixels).map_err(|cause| query.blank(cause))?;
-            let ink = model.ink(&pixels).map_err(|cause| query.blank(cause))?;
-            let letters = ink.contour_length() / ink.text_size() / OUTLINE_PER_LETTER;
-            Ok(Exhibit {
-                name: query.name.clone(),
-                sha256: hashes[&self.file(&query)].get_or_init(|| sha256(scan.bytes())).clone(),
-                letters: letters as u32,
-                in_archive: query.row().is_some(),
-                new_to_model: model.membership(&vector) == Membership::Outside,
-                query,
-                vector,
-                layout: Layout::of(&ink),
-            })
-        })?;
+        let mut exhibits = Exhibit::describe_all(queries, self.model()?, &self.volumes)?;
         for exhibit in exhibits.iter_mut().filter(|exhibit| !exhibit.in_archive) {
             let copies = same_writing.find_copies(self.searchable()?, &[&exhibit.vector])?;
             exhibit.in_archive = copies[0].is_some();
@@ -137,18 +108,6 @@ fn without_repeats(exhibits: Vec<Exhibit>, same_writing: &SameWriting) -> Vec<Ex
         }
     }
     kept
-}
-
-impl Exhibit {
-    fn is_same_writing(&self, other: &Self, same_writing: &SameWriting) -> bool {
-        let score = dot(&self.vector, &other.vector);
-        same_writing.decide(score, || Some(self.layout.similarity(&other.layout)))
-    }
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
-    digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Verification {

@@ -27,12 +27,14 @@ use crate::store::{self, StoreError, VectorStore, weighted_sum};
 use crate::strangers::StrangerScores;
 use crate::{add_scaled, rerank, slices};
 
-/// The runners-up that the best writer is measured against.
+/// The runners-up that the best writer is measured against: enough for a steady mean, and few
+/// enough that all are hands like the query.
 const RUNNERS_UP: usize = 10;
 /// Among few writers the runners-up may lie at the mean, and any lead would be huge. So they are
 /// taken to lie at least this many of the strangers' standard deviations above it.
 const LEAST_RUNNERS_UP_Z: f32 = 1.0;
-/// The weight in the expanded query of a neighbour that is certain. The query's own is 1.
+/// The weight in the expanded query of a neighbour that is certain. It is a little below the
+/// query's own 1, so that the query still leads.
 const EXPANSION_WEIGHT: f32 = 0.85;
 /// A wrong neighbour can make a stranger look known. So it must stand out by this many standard
 /// deviations more than in re-ranking.
@@ -43,7 +45,7 @@ const MOST_TRIAL_PAGES: usize = 500;
 /// A fit needs a few leads, and each lead needs a runner-up beside the best of the other writers.
 const FEWEST_TRIAL_PAGES: usize = 6;
 const FEWEST_WRITERS: usize = 3;
-/// A threshold for when the labels are too few to fit one.
+/// A threshold for when the labels are too few to fit one. It is rough, so callers warn of it.
 pub const USUAL_THRESHOLD: f32 = 3.0;
 
 /// A vector to identify.

@@ -31,9 +31,14 @@ pub struct SameWriting {
 impl SameWriting {
     /// The rule for vectors whose strangers score like this.
     pub fn new(strangers: &StrangerScores) -> Self {
+        Self::for_strangers_at(strangers.mean)
+    }
+
+    /// The rule for vectors whose strangers have this `mean` score.
+    pub fn for_strangers_at(mean: f32) -> Self {
         Self {
-            certain_score: score_towards_one(strangers.mean, CERTAIN),
-            possible_score: score_towards_one(strangers.mean, POSSIBLE),
+            certain_score: score_towards_one(mean, CERTAIN),
+            possible_score: score_towards_one(mean, POSSIBLE),
         }
     }
 

@@ -22,7 +22,8 @@ const MOST_DIRECTIONS: usize = 32;
 const FREEDOM_PER_DIRECTION: usize = 4;
 /// Bounds the eigenproblem, which has a row for each of these writers' pages.
 const MOST_WRITERS: usize = 250;
-/// λ, in units of one difference's squared length.
+/// λ, in units of one difference's squared length. It keeps a direction that only one pair of pages
+/// shows from being damped fully.
 const RIDGE: f64 = 0.15;
 /// Keeps the divisions finite when a writer's pages are all equal.
 const TINY: f64 = 1e-12;

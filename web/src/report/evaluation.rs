@@ -6,7 +6,9 @@ use maud::{Markup, html};
 use super::plot::{Axis, Line, extent, plot, tippett};
 use super::{document, embedded};
 
+/// As many as a reader will look through.
 const WORST_QUERIES: usize = 10;
+/// In pixels. A query and its matches fit side by side.
 const PICTURE_SIDE: u16 = 520;
 
 /// The measures, their curves and the queries that did worst.

@@ -6,7 +6,9 @@ use maud::{Markup, html};
 use super::plot::{Axis, Line, extent, lines_by_kind, plot, tippett};
 use super::{document, embedded};
 
+/// In pixels. A whole page stays legible.
 const PICTURE_SIDE: u16 = 1300;
+/// The bars of the scores' histogram.
 const BINS: usize = 40;
 
 /// The pages, the result, and the reference population that it rests on.

@@ -3,6 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
+/// Enough that each end of the interval rests on 25 of them.
 const RESAMPLES: usize = 1000;
 /// The resamples beyond each end of the interval: 2.5% of them.
 const TAIL: usize = RESAMPLES / 40;
