@@ -60,7 +60,7 @@ fn number(value: &Value) -> f64 {
 fn untidy_pages_match_their_hand_and_not_each_other() {
     let scans = with_scans(6);
     let dir = scans.path();
-    for writer in 0..6 {
+    for writer in 1..=6 {
         let more = |number| page(1, writer, number);
         let untidy = [
             ("turned", imageops::rotate270(&more(5))),
@@ -83,7 +83,7 @@ fn untidy_pages_match_their_hand_and_not_each_other() {
     assert!(number(&report["map"]) > 0.97, "{report}");
 
     // Only the new pages are counted.
-    imageops::rotate90(&page(1, 0, 10)).save(dir.join("scans/w000_late.png")).unwrap();
+    imageops::rotate90(&page(1, 1, 10)).save(dir.join("scans/w001_late.png")).unwrap();
     let (said, _) = succeed(dir, "run scans --out archive");
     assert_says(&said, "Turned 1 page upright");
     assert!(!said.contains("Left out print"), "{said}");
@@ -163,35 +163,35 @@ fn compare_needs_no_archive_and_says_when_it_cannot_tell() {
     let scans = with_scans(3);
     let dir = &scans.path().join("scans");
     let compare = |pages: &str| json(dir, &format!("compare {pages}"));
-    let one_writer = compare("w000_1.png w000_2.png");
+    let one_writer = compare("w001_1.png w001_2.png");
     assert_eq!(one_writer["leaning"], "one_writer");
-    for stranger in ["w001_1.png", "w002_1.png"] {
-        let two_writers = compare(&format!("w000_1.png {stranger}"));
+    for stranger in ["w002_1.png", "w003_1.png"] {
+        let two_writers = compare(&format!("w001_1.png {stranger}"));
         assert!(number(&two_writers["score"]) < number(&one_writer["score"]) - 0.1);
     }
-    assert_says(&succeed(dir, "compare w000_1.png w000_2.png").0, "usual for one writer");
+    assert_says(&succeed(dir, "compare w001_1.png w001_2.png").0, "usual for one writer");
 
     // A folder gets the mean of its pages' scores.
     fs::create_dir(dir.join("known")).unwrap();
-    for name in ["w000_2.png", "w000_3.png"] {
+    for name in ["w001_2.png", "w001_3.png"] {
         fs::copy(dir.join(name), dir.join("known").join(name)).unwrap();
     }
     let mean =
-        (number(&one_writer["score"]) + number(&compare("w000_3.png w000_1.png")["score"])) / 2.0;
-    assert!((number(&compare("w000_1.png known")["score"]) - mean).abs() < 1e-4);
+        (number(&one_writer["score"]) + number(&compare("w001_3.png w001_1.png")["score"])) / 2.0;
+    assert!((number(&compare("w001_1.png known")["score"]) - mean).abs() < 1e-4);
 
-    let copy = imageops::resize(&page(1, 0, 1), 1170, 650, FilterType::Triangle);
+    let copy = imageops::resize(&page(1, 1, 1), 1170, 650, FilterType::Triangle);
     imageops::rotate90(&copy).save(dir.join("copy.png")).unwrap();
-    assert_eq!(compare("w000_1.png copy.png")["leaning"], "same_writing");
-    assert_eq!(compare("w000_1.png@0,0,250,130 w000_2.png")["leaning"], "too_little_writing");
-    assert_eq!(compare("w000_1.png w000_1.png@0,0,100%,50%")["leaning"], "same_writing");
+    assert_eq!(compare("w001_1.png copy.png")["leaning"], "same_writing");
+    assert_eq!(compare("w001_1.png@0,0,250,130 w001_2.png")["leaning"], "too_little_writing");
+    assert_eq!(compare("w001_1.png w001_1.png@0,0,100%,50%")["leaning"], "same_writing");
     assert_eq!(
-        compare("w000_1.png@0,50%,100%,50% w000_1.png@0,0,100%,52%")["leaning"],
+        compare("w001_1.png@0,50%,100%,50% w001_1.png@0,0,100%,52%")["leaning"],
         "one_writer"
     );
     form().save(dir.join("form.png")).unwrap();
-    assert_says(&fail(dir, "compare w000_1.png form.png"), "no handwriting");
-    assert_says(&fail(dir, "compare absent.png w000_1.png"), "absent.png");
+    assert_says(&fail(dir, "compare w001_1.png form.png"), "no handwriting");
+    assert_says(&fail(dir, "compare absent.png w001_1.png"), "absent.png");
 }
 
 #[test]

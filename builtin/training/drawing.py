@@ -214,7 +214,7 @@ def round_stamp(library: Library, face: Face, random: Generator) -> Block:
         hatching = np.sin(lines) + noise(shape, 4, random) / 2 + noise(shape, 25, random) > 0.3
         if random.random() < 0.7:
             middle[hatching] = 1
-    inside = np.zeros_like(block)
+    inside = np.zeros(block.shape, np.float32)
     put(inside, middle, radius - middle.shape[1] / 2, radius - middle.shape[0] / 2)
     block = np.maximum(block, inside * (np.hypot(x, y) < inner))
     return np.asarray(cv2.resize(block, None, fx=random.choice([1, 1, 1.4]), fy=1))

@@ -12,6 +12,9 @@ const SURE_PRINT_LOGIT: f32 = 3.5;
 const SURE_WRITTEN_LOGIT: f32 = -2.0;
 /// A page loses its vector only if at least this share of its print surely is print.
 const LEAST_SURE_SHARE: f32 = 0.3;
+/// Its points must also reach this mean logit. The worst typescript has −0.8, and pages that show
+/// the same handwriting twice have −2.1 or less.
+const LEAST_MEAN_POINT_LOGIT: f32 = -1.4;
 /// Fewer letters of print than this are more often a few neat letters by hand, and stay.
 const FEWEST_PRINTED_LETTERS: f32 = 6.0;
 /// Beside print, a page has handwriting if at least this many letters surely are.
@@ -86,7 +89,8 @@ impl<'a> Examination<'a> {
             let point_logits: f32 =
                 examination.judgements.iter().map(|mark| mark.point_logits).sum();
             let surely_printed = examination.letters(|mark| mark.logit > SURE_PRINT_LOGIT);
-            point_logits < 0.0 || surely_printed < LEAST_SURE_SHARE * printed
+            point_logits < LEAST_MEAN_POINT_LOGIT * features.points.len() as f32
+                || surely_printed < LEAST_SURE_SHARE * printed
         };
         if is_doubtful {
             examination.keep_print();

@@ -93,7 +93,7 @@ impl Binariser {
             step,
             pen: pen.ok_or(NoWriting::Clutter)?,
             light_on_dark: blocks.light_on_dark,
-            mottled: depths.is_mottled(&blocks),
+            mottled: depths.is_mottled(&blocks, self.finder),
         })
     }
 

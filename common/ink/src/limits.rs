@@ -24,6 +24,8 @@ const GRAIN_SPREAD: f32 = 1.8;
 /// The last two for the second version, which measures depths on the smoothed page.
 const FAINTEST_SMOOTHED: f32 = 12.0;
 const SMOOTHED_GRAIN_SPREAD: f32 = 2.2;
+/// Ink is this much deeper than the faintest mark. A scanner's noise was at most 9 deeper.
+const ABOVE_GRAIN: f32 = 12.0;
 /// A stroke's edge, as a share of its depth: just under half, so that hairlines outlive smoothing.
 const EDGE: f32 = 0.46;
 /// Marks shallower than this share of the page's ink are taken to show through from the back.
@@ -52,7 +54,7 @@ pub(crate) struct Depths {
     regions: Grid,
     grain: f32,
     /// The least depth that stands out from the grain.
-    pub faintest: f32,
+    faintest: f32,
     /// The usual depth of the page's strokes.
     pub ink: f32,
 }
@@ -79,8 +81,15 @@ impl Depths {
     }
 
     /// Whether the marks are no stronger than the unevenness of the paper between them.
-    pub fn is_mottled(&self, blocks: &Blocks) -> bool {
-        self.ink < DARK && blocks.ink_asymmetry < EVEN
+    pub fn is_mottled(&self, blocks: &Blocks, finder: Finder) -> bool {
+        // A stain's edge makes a blank page as lopsided as writing does.
+        let is_noise = finder >= Finder::V2 && !self.stands_out(self.ink);
+        is_noise || (self.ink < DARK && blocks.ink_asymmetry < EVEN)
+    }
+
+    /// Whether marks of this depth are more than the deepest of the paper's grain.
+    pub fn stands_out(&self, depth: f32) -> bool {
+        depth >= self.faintest + ABOVE_GRAIN
     }
 
     /// Whether the block with this number lies far from any stroke of the page's usual ink.

@@ -21,8 +21,6 @@ const GENTLEST_SLOPE: f32 = 7.0;
 const SAMPLE: usize = 200;
 /// Fewer blocks than this hold less than a few words.
 const FEWEST_BLOCKS: usize = 100;
-/// Pale ink is this much deeper than the faintest mark. A scanner's noise was at most 9 deeper.
-const ABOVE_GRAIN: f32 = 12.0;
 /// Thin strokes on paper are lopsided: pale writing measured 0.6, and noise and cloth up to 0.3.
 const LEAST_ASYMMETRY: f64 = 0.35;
 
@@ -38,7 +36,7 @@ pub(crate) fn has_pale_writing(page: &GrayImage, blocks: &Blocks, depths: &Depth
     let Some(pale_ink) = depths.pale_ink() else { return false };
     let mut pale = deep_blocks(depths, pale_ink);
     pale.retain(|&block| depths.is_in_pale_region(block));
-    pale_ink >= depths.faintest + ABOVE_GRAIN
+    depths.stands_out(pale_ink)
         && blocks.asymmetry(|block| depths.is_in_pale_region(block)).abs() > LEAST_ASYMMETRY
         && pale.len() >= FEWEST_BLOCKS
         && edge_width(page, blocks, depths, &pale) < widest_edge(blocks)

@@ -23,18 +23,12 @@ const WIDEST_SPACING: f32 = 32.0;
 const SHORTEST_STROKES: f32 = 3.2;
 /// The same on mottled paper, whose blotches run into each other.
 const SHORTEST_MOTTLED_STROKES: f32 = 5.0;
-/// The same on plain paper for the second version, whose finer grid shows more of a broad stroke's ragged edge.
-const SHORTEST_FINE_STROKES: f32 = 2.6;
 
 /// Judges the `ink` that is left of `marked` runs.
 pub(crate) fn is_writing(ink: &Ink, marked: usize, mottled: bool, finder: Finder) -> bool {
     let outline = ink.contour_length() / ink.stroke_width;
     let tips = (ink.rows.tips() + ink.columns.tips()) as f32;
-    let shortest = match (mottled, finder) {
-        (true, _) => SHORTEST_MOTTLED_STROKES,
-        (false, Finder::V1) => SHORTEST_STROKES,
-        (false, Finder::V2) => SHORTEST_FINE_STROKES,
-    };
+    let shortest = if mottled { SHORTEST_MOTTLED_STROKES } else { SHORTEST_STROKES };
     let is_dregs = 10 * ink.rows.len() < marked && outline < LITTLE_OUTLINE;
     is_enough(ink, finder) && !is_dregs && outline >= shortest * tips
 }

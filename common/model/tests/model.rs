@@ -199,8 +199,7 @@ fn the_built_in_model_is_up_to_date_and_within_its_size() {
     let best = Model::untrained(Recipe::preset(Preset::Best), None).unwrap();
     assert_eq!(built_in.recipe().steps, best.recipe().steps);
     assert_eq!(built_in.recipe().streams, best.recipe().streams);
-    let default = Model::untrained(Recipe::preset(Preset::Default), None).unwrap();
-    assert!((0..2).all(|stream| default.prior_mixture(stream).is_some()));
+    assert_eq!(built_in.recipe().streams[..2], Recipe::preset(Preset::Default).streams);
 
     let classifier = ductus_handwriting::Classifier::built_in().to_bytes();
     let tensors = SafeTensors::deserialize(built_in.bytes()).unwrap();

@@ -45,6 +45,10 @@ const MOST_TRIAL_PAGES: usize = 500;
 /// A fit needs a few leads, and each lead needs a runner-up beside the best of the other writers.
 const FEWEST_TRIAL_PAGES: usize = 6;
 const FEWEST_WRITERS: usize = 3;
+/// The trials of W writers understate how far a new stranger's lead may go, so their spread is
+/// widened by this over W − 1. With 3 writers of `icdar2013-train` and a rate of 4% asked for, that
+/// takes the strangers who are named from 16% to 4%, and still names every known page.
+const FEW_WRITERS: f64 = 3.0;
 /// A threshold for when the labels are too few to fit one. It is rough, so callers warn of it.
 pub const USUAL_THRESHOLD: f32 = 3.0;
 
@@ -122,7 +126,8 @@ impl<'a> Enrolment<'a> {
             .collect();
         let as_strangers = self.rank(&probes, 0, LeaveOut::Writer)?;
         let leads: Vec<f64> = as_strangers.iter().map(|found| found.lead.into()).collect();
-        Ok(Some(gumbel_upper_quantile(&leads, false_accept) as f32))
+        let widening = 1.0 + FEW_WRITERS / (self.templates.len() - 1) as f64;
+        Ok(Some(gumbel_upper_quantile(&leads, widening, false_accept) as f32))
     }
 
     fn rank(
@@ -236,12 +241,13 @@ fn template(store: &dyn VectorStore, rows: &[usize]) -> Result<Vec<f32>, StoreEr
     Ok(sum)
 }
 
-/// The value that a `share` exceeds, in the Gumbel distribution with the values' mean and variance.
-fn gumbel_upper_quantile(values: &[f64], share: f64) -> f64 {
+/// The value that a `share` exceeds, in the Gumbel distribution with the values' mean and
+/// `widening` times their standard deviation.
+fn gumbel_upper_quantile(values: &[f64], widening: f64, share: f64) -> f64 {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
     let variance = squares / (values.len() - 1) as f64;
-    let scale = (6.0 * variance).sqrt() / PI;
+    let scale = widening * (6.0 * variance).sqrt() / PI;
     let log_of_rest = (-share).ln_1p();
     mean - scale * (EULER_GAMMA + (-log_of_rest).ln())
 }
@@ -281,12 +287,15 @@ mod tests {
 
     #[test]
     fn strangers_are_named_at_the_chosen_rate() {
-        for (writers, sets) in [(150, 4), (30, 12), (4, 40)] {
-            for asked in [0.01, 0.05, 0.2] {
+        for (writers, sets) in [(150, 4), (30, 12)] {
+            for (asked, most) in [(0.01, 0.02), (0.05, 0.07), (0.2, 0.24)] {
                 let rate = false_accept_rate(writers, sets, asked);
-                println!("RATE {writers} {asked} {rate}");
+                assert!((0.8 * asked..most).contains(&rate), "{writers} writers, {asked}: {rate}");
             }
         }
+        // Four writers give only a rough rate. Without the widening it is 0.28.
+        let rate = false_accept_rate(4, 40, 0.05);
+        assert!((0.04..0.15).contains(&rate), "{rate}");
     }
 
     #[test]

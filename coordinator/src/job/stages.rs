@@ -165,11 +165,12 @@ impl<'a> Stages<'a> {
 
     fn announce(&self, stage: &PageStage, done_earlier: usize, left: usize) {
         let PageStage { title, unit, .. } = stage;
+        // Before the log, so that whoever reads that finds the status up to date.
+        self.pool.announce(title, unit, done_earlier as u64, (done_earlier + left) as u64);
         match done_earlier {
             0 => tracing::info!("{title}: {left} {unit}"),
             _ => tracing::info!("{title}: {left} {unit}, after {done_earlier} done earlier"),
         }
-        self.pool.announce(title, unit, done_earlier as u64, (done_earlier + left) as u64);
     }
 
     fn has_crashing_page(&self, task: &Task) -> bool {
