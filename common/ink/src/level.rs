@@ -15,15 +15,18 @@ impl Ink {
         if degrees == 0.0 || !degrees.is_finite() {
             return self.clone();
         }
-        self.redrawn(degrees)
+        // On a finer grid, levelled pages would be smoother than the others and match each other,
+        // which costs `icdar2013-train` half a point of mAP.
+        self.redrawn(degrees, 1)
     }
 
     /// The ink without the staircase that a coarse bilevel scan gives its outline.
     pub fn smoothed(&self) -> Self {
-        if self.fineness() == 1 { self.clone() } else { self.redrawn(0.0) }
+        if self.fineness() == 1 { self.clone() } else { self.redrawn(0.0, self.fineness()) }
     }
 
-    fn redrawn(&self, degrees: f32) -> Self {
+    /// The ink rotated anticlockwise, on a grid with `fineness` pixels to each of its own.
+    fn redrawn(&self, degrees: f32, fineness: u32) -> Self {
         let (sin, cos) = f64::from(-degrees).to_radians().sin_cos();
         let (width, height) = self.dimensions();
         let [width, height] = [width, height].map(f64::from);
@@ -34,7 +37,7 @@ impl Ink {
         let extent =
             [cos.abs() * width + sin.abs() * height, sin.abs() * width + cos.abs() * height];
 
-        let fineness = f64::from(self.fineness());
+        let fineness = f64::from(fineness);
         let step = f64::from(self.step) / fineness;
         // It takes the old grid to the new one, and so enlarges as well.
         let shift_on_grid = shift.map(|length| length / step);
