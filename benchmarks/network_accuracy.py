@@ -38,7 +38,7 @@ def presets(data: Path, network: Path) -> None:
     training, test = data / "icdar2013-train", data / "icdar2013-test"
     writers = ["--labels", training / "labels.csv"]
     if not network.exists():
-        train(training, network, *writers)
+        train(training, network, *writers, "--preset", "gcpr15")
     shared = ["--network", network, "--train-on", training, "--preset"]
     runs: dict[str, list[object]] = {
         "`gcpr15`": ["gcpr15"],
@@ -76,7 +76,9 @@ def architectures(data: Path, scratch: Path) -> None:
     network, rows = scratch / "short", []
     for configuration, hidden in itertools.product("AB", (64, 128, 256)):
         shape = ["--configuration", configuration, "--hidden", hidden, "--patches", SHORT_TRAINING]
-        right = train(known, network, "--labels", known / "labels.csv", *shape)
+        right = train(
+            known, network, "--labels", known / "labels.csv", "--preset", "gcpr15", *shape
+        )
         retrieval = accuracy(others, "--preset", "gcpr15", "--network", network)
         patches = " / ".join(f"{100 * (share or 0):.1f}" for share in right)
         rows.append([configuration, hidden, patches, *retrieval])

@@ -9,6 +9,7 @@ use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ductus::{
     Architecture, CancellationToken, Configuration, Location, NetworkJob, NetworkSettings, labels,
+    model::Preset,
 };
 
 use crate::progress::Bars;
@@ -24,6 +25,10 @@ pub struct Args {
     out: Location,
     #[arg(long, help = labels::Source::HELP)]
     labels: Option<labels::Source>,
+    /// The preset that will use the network: it learns from the ink that this one describes
+    #[arg(long, default_value = "best",
+        value_parser = PossibleValuesParser::new(["best", "gcpr15"]).map(preset))]
+    preset: Preset,
     /// How many patches to learn from; the time grows in proportion
     #[arg(long, value_name = "N", default_value_t = NetworkSettings::default().patches,
         value_parser = clap::value_parser!(u64).range(1..=10_000_000_000))]
@@ -46,6 +51,10 @@ pub struct Args {
     json: bool,
 }
 
+fn preset(name: String) -> Preset {
+    if name == Preset::Gcpr15.name() { Preset::Gcpr15 } else { Preset::Best }
+}
+
 fn configuration(name: String) -> Configuration {
     if name.eq_ignore_ascii_case("A") { Configuration::A } else { Configuration::B }
 }
@@ -57,6 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         inputs: args.inputs,
         out: args.out,
         labels: args.labels,
+        preset: args.preset,
         settings: NetworkSettings { architecture, patches: args.patches, seed: args.seed },
         threads: args.threads,
     };

@@ -39,6 +39,8 @@ pub struct NetworkJob {
     pub out: Location,
     /// The pages' writers. Without them, the network learns to tell pages apart.
     pub labels: Option<labels::Source>,
+    /// The preset that will use the network. It learns from the ink that this finds.
+    pub preset: Preset,
     /// The network's shape, and how long it is trained.
     pub settings: Settings,
     /// By default one for each core. The network does not depend on it.
@@ -109,7 +111,7 @@ fn read_corpus(job: &NetworkJob, stop: &CancellationToken) -> Result<Corpus, Err
     let pages = count_pages(&listing)?;
     info!("Sampling the {} pages in {}", pages.len(), listing.root);
     let reader = InkReader {
-        model: Model::untrained(Recipe::preset(Preset::Default), None)?,
+        model: Model::untrained(Recipe::preset(job.preset), None)?,
         volumes: Volumes::default(),
         root: listing.root,
         stop,
@@ -134,7 +136,7 @@ fn count_pages(listing: &Listing) -> Result<Vec<Page>, Error> {
     Ok(files.collect::<Result<Vec<Vec<Page>>, Error>>()?.concat())
 }
 
-/// Finds the ink on pages, as the default recipe does.
+/// Finds the ink on pages, as the job's preset does.
 struct InkReader<'a> {
     model: Model,
     volumes: Volumes,

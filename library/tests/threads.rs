@@ -39,6 +39,7 @@ fn calls_stop_resume_and_repeat_on_threads_of_their_own() {
         inputs: job.inputs,
         out: top.join("network"),
         labels: None,
+        preset: ductus::model::Preset::Best,
         settings: NetworkSettings { architecture, patches: 2000, seed: 0 },
         threads: NonZeroUsize::new(2),
     };
