@@ -21,6 +21,8 @@ class Floor(NamedTuple):
     options: str
     top1: float
     map: float
+    #: How `roughen.py` spoils the set first, if it does.
+    roughened: str = ""
 
 
 # Only sets that may be tuned on: a check that every change must pass steers the work, and
@@ -28,19 +30,29 @@ class Floor(NamedTuple):
 # enough for a query or a few to go the other way on another processor.
 FLOORS = [
     Floor("icdar2013-train", "", top1=99.5, map=94.5),
-    Floor("khatt", "", top1=94.3, map=96.2),
+    Floor("icdar2013-train", "", top1=99.0, map=94.0, roughened="turned"),
+    Floor("icdar2013-train", "", top1=96.0, map=78.0, roughened="pens"),
+    Floor("khatt", "", top1=95.0, map=96.5),
     Floor("medieval", "", top1=99.0, map=99.4),
     Floor("iam-forms", "", top1=99.0, map=99.4),
-    Floor("copiste", "", top1=90.0, map=94.0),
-    Floor("wills-whole", "", top1=85.0, map=82.5),
+    Floor("copiste", "", top1=95.0, map=97.5),
+    Floor("wills-whole", "", top1=87.0, map=84.0),
     Floor("wills", "--preset wacv14", top1=98.0, map=98.7),
 ]
 
 
-def accuracy(pages: Path, options: str) -> tuple[float, float]:
+def accuracy(data: Path, floor: Floor) -> tuple[float, float]:
     """Top-1 and mAP in percent, with a model that is fitted on the set itself."""
-    with tempfile.TemporaryDirectory() as archive:
-        measure(ductus(), "run", pages, "--out", archive, *options.split(), env={})
+    with tempfile.TemporaryDirectory() as scratch:
+        pages = data / floor.pages
+        if floor.roughened:
+            spoilt = Path(scratch) / "pages"
+            measure(
+                sys.executable, harness.HERE / "roughen.py", floor.roughened, pages, spoilt, env={}
+            )
+            pages = spoilt
+        archive = Path(scratch) / "archive"
+        measure(ductus(), "run", pages, "--out", archive, *floor.options.split(), env={})
         command = ["evaluate", archive, "--labels", pages / "labels.csv", "--json"]
         report = measure(ductus(), *command, env={}).json()
     return 100 * report["top1"], 100 * report["map"]
@@ -55,8 +67,8 @@ def main() -> None:
     rows = []
     missed = []
     for floor in FLOORS:
-        name = f"{floor.pages} {floor.options}".strip()
-        top1, mean_precision = accuracy(data / floor.pages, floor.options)
+        name = f"{floor.pages} {floor.roughened}{floor.options}".strip()
+        top1, mean_precision = accuracy(data, floor)
         rows.append([name, f"{top1:.1f} / {mean_precision:.1f}", f"{floor.top1} / {floor.map}"])
         if top1 < floor.top1 or mean_precision < floor.map:
             missed.append(name)

@@ -1,7 +1,7 @@
 """Prints the accuracy on untidy pages beside its targets, and what `compare` gives.
 
 Every set is fitted on itself, with default settings. `roughen.py` needs Debian's fonts-liberation
-and fonts-dejavu-core. It takes about 15 minutes of processor time.
+and fonts-dejavu-core. It takes about 20 minutes of processor time.
 """
 
 import json

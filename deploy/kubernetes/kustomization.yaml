@@ -18,7 +18,7 @@ labels:
 images:
   - name: ductus
     newName: localhost/ductus # Where you pushed the image.
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 secretGenerator:
   - name: ductus-join
