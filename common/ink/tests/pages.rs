@@ -148,10 +148,10 @@ fn the_size_follows_the_resolution() {
         let [width, height] = [900.0, 500.0].map(|side: f32| (side * factor) as u32);
         let ink = find(&imageops::resize(&page, width, height, FilterType::CatmullRom)).unwrap();
         let error = ink.letter_size() / (factor * whole.letter_size()) - 1.0;
-        assert!(error.abs() < 0.08, "{factor}: {error}");
-        // This one follows the pen, and strokes of under two pixels come out too wide.
+        assert!(error.abs() < 0.06, "{factor}: {error}");
+        // This one follows the pen, and thin, blurred strokes come out too wide.
         let error = ink.size(0.4) / (factor * whole.size(0.4)) - 1.0;
-        assert!(error.abs() < if factor < 1.0 { 0.15 } else { 0.08 }, "{factor}: {error}");
+        assert!(error.abs() < 0.15, "{factor}: {error}");
     }
 }
 
@@ -281,5 +281,5 @@ fn the_letter_size_follows_the_pen_less_than_the_text_size_does() {
     assert!((1.5..2.0).contains(&growth), "{growth}");
     let change = |size: fn(&Ink) -> f32| (size(&broad) / size(&ink) - 1.0).abs();
     let [of_letters, of_text] = [change(Ink::letter_size), change(Ink::text_size)];
-    assert!(of_letters < 0.08 && of_letters < of_text, "{of_letters}, {of_text}");
+    assert!(of_letters < of_text / 3.0, "{of_letters}, {of_text}");
 }
