@@ -5,7 +5,7 @@ use ductus_ink::{Marks, NoWriting, Split};
 use crate::Features;
 use crate::point_network::PointScores;
 
-/// A mark is print if its logit is above this. At 0, 2% of medieval book hands' ink would go.
+/// A mark is print if its logit is above this. At 0, held-out book hands lose 2.1% of their ink.
 const PRINT_LOGIT: f32 = 0.5;
 /// It surely is if its logit is above this, and is surely handwritten if that is below the next.
 const SURE_PRINT_LOGIT: f32 = 3.5;
@@ -45,8 +45,6 @@ struct Judgement {
     logit: f32,
     letters: f32,
     points: u32,
-    /// The sum of its points' logits of being print.
-    point_logits: f32,
     /// The sum of its points' logits for each number of quarter turns.
     turns: [f32; 4],
 }
@@ -68,14 +66,12 @@ impl<'a> Examination<'a> {
                 logit,
                 letters,
                 points: 0,
-                point_logits: 0.0,
                 turns: [0.0; 4],
             });
         }
         for (point, scores) in features.points.iter().zip(point_scores) {
             let judgement = &mut judgements[point.mark];
             judgement.points += 1;
-            judgement.point_logits += scores.print;
             judgement.turns.iter_mut().zip(scores.turns).for_each(|(sum, logit)| *sum += logit);
         }
 
@@ -86,8 +82,7 @@ impl<'a> Examination<'a> {
         } else {
             // Handwriting that stands twice on a page repeats its marks as exactly as print does,
             // so the strokes themselves must look printed too.
-            let point_logits: f32 =
-                examination.judgements.iter().map(|mark| mark.point_logits).sum();
+            let point_logits: f32 = point_scores.iter().map(|scores| scores.print).sum();
             let surely_printed = examination.letters(|mark| mark.logit > SURE_PRINT_LOGIT);
             point_logits < LEAST_MEAN_POINT_LOGIT * features.points.len() as f32
                 || surely_printed < LEAST_SURE_SHARE * printed

@@ -33,20 +33,33 @@ impl Finder {
     /// Finds the writing, dark on light or light on dark, and leaves out stains, borders, ruled
     /// lines and specks.
     pub fn find(self, page: &GrayImage) -> Result<Ink, NoWriting> {
-        let Binarised { runs, step, pen, light_on_dark, mottled } = binarise::find(page, self)?;
-        let mut marks = clutter::without_ruling(&runs, pen, self);
+        let binarised = binarise::find(page, self)?;
+        let unruled = clutter::without_ruling(&binarised.runs, binarised.pen, self);
+        self.writing_among(unruled, &binarised, page)
+    }
+
+    /// The `marks` without strays, if they are writing.
+    fn writing_among(
+        self,
+        mut marks: clutter::Image,
+        binarised: &Binarised,
+        page: &GrayImage,
+    ) -> Result<Ink, NoWriting> {
+        let &Binarised { step, light_on_dark, mottled, .. } = binarised;
         marks.remove_strays();
         let ink = Ink::measured(marks.rows, marks.columns, step, Frame::of(page), light_on_dark);
-        let is_writing = verdict::is_writing(&ink, runs.len(), mottled, self);
+        let is_writing = verdict::is_writing(&ink, binarised.runs.len(), mottled, self);
         if is_writing { Ok(ink) } else { Err(NoWriting::Clutter) }
     }
 
     /// What stands out from the paper but is not in the ink that [`find`](Self::find) gives, unless
-    /// nothing stands out. It takes twice as long as finding the ink does.
+    /// nothing stands out. It takes as long as finding the ink does.
     pub fn left_out(self, page: &GrayImage) -> Option<LeftOut> {
-        let Binarised { runs, step, pen, light_on_dark, .. } = binarise::find(page, self).ok()?;
-        let unruled = clutter::without_ruling(&runs, pen, self).rows;
-        let strays = match self.find(page) {
+        let binarised = binarise::find(page, self).ok()?;
+        let Binarised { ref runs, step, pen, light_on_dark, .. } = binarised;
+        let marks = clutter::without_ruling(runs, pen, self);
+        let unruled = marks.rows.clone();
+        let strays = match self.writing_among(marks, &binarised, page) {
             Ok(ink) => unruled.without(&ink.rows),
             Err(_) => unruled.clone(),
         };
