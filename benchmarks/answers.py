@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 
-import grown
 import harness
+import pairs
 from harness import ductus, measure, print_table
 
 SETS = ["icdar2013-test", "khatt", "medieval"]
@@ -35,11 +35,11 @@ def write_labels(path: Path, labels: dict[str, str]) -> Path:
     return path
 
 
-def pairs(
+def score_matrix(
     archive: Path, labels: dict[str, str], variation: str = ""
 ) -> tuple[Scores, NDArray[np.bool_]]:
     """The labelled pages' matrix of scores, and which of its pairs have one writer."""
-    ids, shards = grown.read(archive)
+    ids, shards = pairs.read(archive)
     rows = np.concatenate(shards)[[page in labels for page in ids]]
     directions = np.frombuffer(base64.b64decode(variation), "<f4").reshape(-1, rows.shape[1])
     rows -= rows @ directions.T @ directions
@@ -54,7 +54,7 @@ def equal_error_rate(scores: Scores, same: NDArray[np.bool_]) -> float:
 
 def verification(archive: Path, labels: dict[str, str], saved: dict[str, Any], fit: str) -> str:
     """The equal error rate and Cllr of all pairs of the labelled pages, under a calibration."""
-    scores, same = pairs(archive, labels, saved["variation"])
+    scores, same = score_matrix(archive, labels, saved["variation"])
     upper = np.triu_indices(len(scores), 1)
     scores, same, line = scores[upper], same[upper], saved[fit][0]["likelihood"]
     ratios = 10 ** np.clip(line["slope"] * scores + line["offset"], *line["bounds"])
@@ -63,7 +63,7 @@ def verification(archive: Path, labels: dict[str, str], saved: dict[str, Any], f
 
 
 def check_against_scikit_learn(archive: Path, labels: dict[str, str], ours: dict[str, Any]) -> None:
-    scores, same = pairs(archive, labels)
+    scores, same = score_matrix(archive, labels)
     others = ~np.eye(len(scores), dtype=bool)
     queries = [(t[o], s[o]) for t, s, o in zip(same, scores, others, strict=True) if t[o].any()]
     theirs = {
@@ -90,7 +90,7 @@ def identification(archive: Path, labels: dict[str, str], enrolled: list[str]) -
 def measure_set(scans: Path, scratch: Path) -> dict[str, str]:
     whole, half, new = (scratch / f"{scans.name}-{part}" for part in ("whole", "half", "new"))
     ask("run", scans, "--out", whole)
-    ids = set(grown.read(whole)[0])
+    ids = set(pairs.read(whole)[0])
     labels = {page: writer for page, writer in harness.labels(scans).items() if page in ids}
     pages_of = defaultdict(list)
     for page, writer in sorted(labels.items()):

@@ -6,7 +6,6 @@ set so that one writer's pages, and strangers' pages, score as they do in the re
 four pages a writer, seven of a page's ten nearest are strangers who only just stand out.
 """
 
-import csv
 import io
 import json
 import shutil
@@ -16,6 +15,8 @@ import numpy as np
 from blake3 import blake3
 from numpy.typing import NDArray
 
+import pairs
+
 Rows = NDArray[np.float32]
 
 PAGES_EACH = 4
@@ -23,19 +24,9 @@ SHARD_PAGES = 512
 MIXED_PAGES = 500
 
 
-def read(archive: Path) -> tuple[list[str], list[Rows]]:
-    """An archive's ids, and its shards mapped into memory."""
-    names = [s["name"] for s in json.loads((archive / "manifest.json").read_text())["shards"]]
-    ids: list[str] = []
-    for name in names:
-        with (archive / "shards" / f"{name}.csv").open(newline="", encoding="utf-8") as file:
-            ids += [row["id"] for row in csv.DictReader(file)]
-    return ids, [np.asarray(np.load(archive / "shards" / f"{n}.npy", "r")) for n in names]
-
-
 def grow(real: Path, writers: dict[str, str], pages: int, out: Path) -> None:
     """Writes an archive of that many pages, named `w000123_1`, modelled on the archive `real`."""
-    ids, shards = read(real)
+    ids, shards = pairs.read(real)
     rows = np.concatenate(shards)
     scores = rows @ rows.T
     names = np.array([writers[page] for page in ids])

@@ -5,13 +5,12 @@ architectures  short trainings on half of icdar2013-train's writers, judged on o
 unlabelled     a network from each set's own pages, without labels, beside the default preset
 """
 
-import csv
 import itertools
 import shutil
 import tempfile
 from pathlib import Path
 
-from harness import ductus, labels, measure, parser, print_table
+from harness import ductus, labels, measure, parser, print_table, write_labels
 
 SHORT_TRAINING = 200_000
 
@@ -65,8 +64,7 @@ def every_nth_writer(folder: Path, first: int, step: int, target: Path) -> Path:
     target.mkdir()
     for path, _ in rows:
         shutil.copyfile(folder / path, target / path)
-    with (target / "labels.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("path", "writer"), *rows])
+    write_labels(target, dict(rows))
     return target
 
 

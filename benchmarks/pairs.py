@@ -1,4 +1,4 @@
-"""The scores of all pairs of an archive's pages."""
+"""An archive's vectors, and the scores of all pairs of its pages."""
 
 import csv
 import json
@@ -10,16 +10,20 @@ from numpy.typing import NDArray
 Scores = NDArray[np.float32]
 
 
+def read(archive: Path) -> tuple[list[str], list[NDArray[np.float32]]]:
+    """An archive's ids, and its shards mapped into memory."""
+    names = [s["name"] for s in json.loads((archive / "manifest.json").read_text())["shards"]]
+    ids: list[str] = []
+    for name in names:
+        with (archive / "shards" / f"{name}.csv").open(newline="", encoding="utf-8") as file:
+            ids += [row["id"] for row in csv.DictReader(file)]
+    return ids, [np.asarray(np.load(archive / "shards" / f"{n}.npy", "r")) for n in names]
+
+
 def vectors(archive: Path) -> tuple[list[str], NDArray[np.float32]]:
     """The ids of the archive's pages, and a row for each."""
-    ids = []
-    rows = []
-    for shard in json.loads((archive / "manifest.json").read_text(encoding="utf-8"))["shards"]:
-        stem = archive / "shards" / shard["name"]
-        with stem.with_suffix(".csv").open(newline="", encoding="utf-8") as file:
-            ids += [row["id"] for row in csv.DictReader(file)]
-        rows.append(np.load(stem.with_suffix(".npy")))
-    return ids, np.concatenate(rows)
+    ids, shards = read(archive)
+    return ids, np.concatenate(shards)
 
 
 def scores(archive: Path, labels: dict[str, str]) -> tuple[Scores, Scores]:

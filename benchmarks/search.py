@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import grown
 import harness
+import pairs
 from harness import LEVELS, ONE_THREAD, ductus, measure, print_table
 
 RECALL = 0.99
@@ -33,7 +34,7 @@ def beside_faiss(archive: Path) -> None:
     """Prints each index's time for a query at the recall, and its size."""
     threadpool_limits(1)
     faiss.omp_set_num_threads(1)
-    ids, shards = grown.read(archive)
+    ids, shards = pairs.read(archive)
     rows = [row for shard in shards for row in shard]
     asked = np.linspace(0, len(ids) - 1, QUERIES).astype(int)
     queries = np.stack([rows[page] for page in asked])
